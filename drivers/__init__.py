@@ -1,0 +1,1 @@
+"""Bytes to readings: protocol codecs, their transports, device profiles and emulators."""

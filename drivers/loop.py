@@ -1,0 +1,107 @@
+"""A single-threaded event loop on poll(2).
+
+Most of a tick's cost is waking threads and running cold code, so devices, the broker and the outputs share
+this one loop, which is far shorter than asyncio's.
+"""
+
+import contextlib
+import heapq
+import itertools
+import logging
+import os
+import select
+import time
+from collections import deque
+from collections.abc import Callable
+
+log = logging.getLogger(__name__)
+
+Callback = Callable[[], object]
+
+
+class Timer:
+    __slots__ = ("callback",)
+
+    def __init__(self, callback: Callback) -> None:
+        self.callback: Callback | None = callback
+
+    def cancel(self) -> None:
+        self.callback = None
+
+
+class Loop:
+    """Calls back when a descriptor is ready or a monotonic time has come. Callbacks must not block."""
+
+    def __init__(self) -> None:
+        self._poller = select.poll()
+        self._watchers: dict[int, Callback] = {}
+        self._timers: list[tuple[float, int, Timer]] = []
+        self._order = itertools.count()
+        self._posted: deque[Callback] = deque()
+        self._failures: set[tuple[str, type]] = set()
+        self._running = False
+        self._wake_read, self._wake_write = os.pipe()
+        os.set_blocking(self._wake_write, False)
+        self.watch(self._wake_read, self._run_posted)
+
+    def watch(self, fd: int, callback: Callback, *, read: bool = True, write: bool = False) -> None:
+        """Call back whenever `fd` is ready, or has failed. Watching it again replaces the earlier request."""
+        self._watchers[fd] = callback
+        self._poller.register(fd, (select.POLLIN if read else 0) | (select.POLLOUT if write else 0))
+
+    def unwatch(self, fd: int) -> None:
+        if self._watchers.pop(fd, None) is not None:
+            self._poller.unregister(fd)
+
+    def call_at(self, when: float, callback: Callback) -> Timer:
+        timer = Timer(callback)
+        heapq.heappush(self._timers, (when, next(self._order), timer))
+        return timer
+
+    def call_later(self, delay: float, callback: Callback) -> Timer:
+        return self.call_at(time.monotonic() + delay, callback)
+
+    def post(self, callback: Callback) -> None:
+        """Run `callback` on the loop. The only method that other threads and signal handlers may call."""
+        self._posted.append(callback)
+        with contextlib.suppress(OSError):  # the pipe is full, so a wake-up is due anyway, or the loop has closed
+            os.write(self._wake_write, b"\0")
+
+    def run(self) -> None:
+        """Serve until `stop`."""
+        timers, watchers, poll = self._timers, self._watchers, self._poller.poll
+        self._running = True
+        while self._running:
+            wait_ms = None
+            if timers:
+                when, _, timer = timers[0]
+                if timer.callback is None or (wait_ms := 1e3 * (when - time.monotonic())) <= 0:
+                    heapq.heappop(timers)
+                    self._call(timer.callback)
+                    continue
+            for fd, _ in poll(wait_ms):
+                self._call(watchers.get(fd))
+
+    def stop(self) -> None:
+        self._running = False
+
+    def close(self) -> None:
+        wake_write, self._wake_write = self._wake_write, -1
+        os.close(wake_write)
+        os.close(self._wake_read)
+
+    def _run_posted(self) -> None:
+        os.read(self._wake_read, 4096)
+        while self._posted:
+            self._call(self._posted.popleft())
+
+    def _call(self, callback: Callback | None) -> None:
+        if callback is None:
+            return
+        try:
+            callback()
+        except Exception as error:  # one failing part must not stop the ticks
+            failure = (getattr(callback, "__qualname__", "a callback"), type(error))
+            if failure not in self._failures:  # once each, or the journal would fill the card
+                self._failures.add(failure)
+                log.exception("internal error in %s", failure[0])

@@ -1,0 +1,1 @@
+"""The site file, the daemon, its outputs and the commands."""

@@ -1,0 +1,1 @@
+"""Numbers to numbers: logs, guards, estimators, training, field models and simulated plants."""

@@ -1,0 +1,1 @@
+"""Model files and the online estimators that run them, on numpy alone."""

@@ -1,0 +1,40 @@
+"""Writing a file so that a crash leaves either the old one or the new one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from models.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which takes the place of `path` once it is complete and on disk."""
+    if path.exists() and not path.is_file():  # /dev/stdout, a pipe
+        with path.open("wb") as file:
+            yield file
+        return
+    target = path.resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"{path}: the folder {path.parent} does not exist. Create it, or choose another path")
+    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def refuse_overwrite(output: Path | None, *inputs: Path) -> None:
+    """Stop a slip of the hand from replacing a measured run with a result."""
+    if output is not None and output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
+        raise InputError(f"{output} is also an input and would be overwritten. Choose another name for the output")

@@ -1,0 +1,54 @@
+import os
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from edge.cli import main
+from tests.support import SHARED, Mosquitto
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+os.environ["PATH"] += ":/usr/sbin"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("shared") and not SHARED.is_dir():
+        pytest.skip("the measured data in ../shared is absent")
+    programs = [program for mark in item.iter_markers("needs") for program in mark.args]
+    for program in programs + ["mosquitto"] * ("mosquitto" in item.fixturenames):
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """With SOFTHERM_NO_SKIPS set, as in CI, the only skip allowed is for an absent ../shared."""
+    report = yield
+    excused = item.get_closest_marker("shared") and not SHARED.is_dir()
+    if report.skipped and os.environ.get("SOFTHERM_NO_SKIPS") and not excused:
+        report.outcome = "failed"
+        report.longrepr = f"skipped, which SOFTHERM_NO_SKIPS forbids: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process; gives its exit status and output."""
+
+    def run(*words):
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    with Mosquitto(tmp_path / "broker") as broker:
+        yield broker
