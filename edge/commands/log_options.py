@@ -1,0 +1,37 @@
+"""The options that settle an ambiguous log, shared by every command that reads one."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+
+from models.logs.log import Log
+from models.logs.options import ReadOptions
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("reading a file", "needed only where the file leaves the matter open")
+    group.add_argument("--decimal", choices=["point", "comma"], help="the decimal mark")
+    group.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
+    group.add_argument("--encoding", metavar="NAME", help="the text's encoding, such as cp1251 or shift_jis")
+    return group
+
+
+def add_log_options(parser: argparse.ArgumentParser) -> None:
+    group = add_table_options(parser)
+    group.add_argument("--time-column", metavar="NAME", help="the column that holds the time")
+    group.add_argument("--time-unit", choices=["ms", "s", "min", "h", "d"], help="the unit of a time in plain numbers")
+    group.add_argument("--step", type=float, metavar="SECONDS", help="the time between rows, in place of a time column")
+    group.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read a date such as 01/02/2024")
+    group.add_argument("--clock", choices=["hh:mm", "mm:ss"], help="how to read a time such as 12:30")
+    group.add_argument("--timezone", metavar="ZONE", help="the zone of a clock with summer time, such as Europe/Berlin")
+    group.add_argument("--temperature-unit", choices=["C", "F", "K"], help="the unit of columns that state none")
+
+
+def read_options(args: argparse.Namespace) -> ReadOptions:
+    return ReadOptions(**{field.name: getattr(args, field.name, None) for field in fields(ReadOptions)})
+
+
+def load_log(path: Path, args: argparse.Namespace) -> Log:
+    from models.logs.reader import read_log  # pandas is slow to import, and --help does not need it
+
+    return read_log(Path(path), read_options(args))

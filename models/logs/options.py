@@ -1,0 +1,23 @@
+"""What a user can say about a log, where the file itself leaves it open."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the command-line option of the same name; None leaves the matter to the file."""
+
+    time_column: str | None = None
+    time_unit: Literal["ms", "s", "min", "h", "d"] | None = None
+    step: float | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    clock: Literal["hh:mm", "mm:ss"] | None = None
+    timezone: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    temperature_unit: Literal["C", "F", "K"] | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+AUTOMATIC = ReadOptions()
