@@ -10,6 +10,7 @@ import itertools
 import logging
 import os
 import select
+import signal
 import time
 from collections import deque
 from collections.abc import Callable
@@ -62,10 +63,14 @@ class Loop:
         return self.call_at(time.monotonic() + delay, callback)
 
     def post(self, callback: Callback) -> None:
-        """Run `callback` on the loop. The only method that other threads and signal handlers may call."""
+        """Run `callback` on the loop. The only method that other threads may call."""
         self._posted.append(callback)
         with contextlib.suppress(OSError):  # the pipe is full, so a wake-up is due anyway, or the loop has closed
             os.write(self._wake_write, b"\0")
+
+    def on_signal(self, number: int, callback: Callback) -> None:
+        """For the main thread's loop."""
+        signal.signal(number, lambda *_: self.post(callback))
 
     def run(self) -> None:
         """Serve until `stop`."""
@@ -77,10 +82,10 @@ class Loop:
                 when, _, timer = timers[0]
                 if timer.callback is None or (wait_ms := 1e3 * (when - time.monotonic())) <= 0:
                     heapq.heappop(timers)
-                    self._call(timer.callback)
+                    self.call(timer.callback)
                     continue
             for fd, _ in poll(wait_ms):
-                self._call(watchers.get(fd))
+                self.call(watchers.get(fd))
 
     def stop(self) -> None:
         self._running = False
@@ -93,15 +98,16 @@ class Loop:
     def _run_posted(self) -> None:
         os.read(self._wake_read, 4096)
         while self._posted:
-            self._call(self._posted.popleft())
+            self.call(self._posted.popleft())
 
-    def _call(self, callback: Callback | None) -> None:
+    def call(self, callback: Callback | None) -> None:
+        """Call now, and log a failure instead of raising it."""
         if callback is None:
             return
         try:
             callback()
         except Exception as error:  # one failing part must not stop the ticks
-            failure = (getattr(callback, "__qualname__", "a callback"), type(error))
+            failure = (getattr(getattr(callback, "func", callback), "__qualname__", "a callback"), type(error))
             if failure not in self._failures:  # once each, or the journal would fill the card
                 self._failures.add(failure)
                 log.exception("internal error in %s", failure[0])

@@ -1,0 +1,27 @@
+"""Numbers in text, for every ASCII protocol."""
+
+import math
+import re
+from collections.abc import Container
+
+NUMBER = re.compile(rb"\s*[-+]?(?:(?:\d+[.,]?\d*+|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)\s*", re.IGNORECASE)
+
+
+def read_number(field: bytes, fault_values: Container[float]) -> float | str | None:
+    """The field's number, or the reason why it is no reading, or None if it is not a number at all."""
+    if len(field) > 64 or not NUMBER.fullmatch(field):
+        return None
+    number = float(field.replace(b",", b"."))
+    if number in fault_values:
+        return "fault-code"
+    return number if math.isfinite(number) else "not-a-number"
+
+
+def as_sample(readings: list[float | str]) -> tuple[list[float], dict[int, str]]:
+    raws = [math.nan if isinstance(reading, str) else reading for reading in readings]
+    return raws, {index: reading for index, reading in enumerate(readings) if isinstance(reading, str)}
+
+
+def quoted(text: bytes) -> str:
+    """A device's words, fit for a message."""
+    return repr(text[:60])[1:] + "..." * (len(text) > 60)

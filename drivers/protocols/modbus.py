@@ -1,0 +1,102 @@
+"""Modbus read requests and their replies, and their framing on TCP."""
+
+import itertools
+import struct
+from collections.abc import Collection, Sequence
+
+from drivers.protocols.dialogue import ReplyError, Request, Sample
+from drivers.protocols.registers import BIT_TABLES, Block, Point, RegisterMap
+
+FUNCTIONS = {"coil": 1, "discrete": 2, "holding": 3, "input": 4}
+READ = struct.Struct(">BBHH")  # unit, function, first address, count
+EXCEPTION = 0x80
+ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE, NO_SUCH_UNIT = 1, 2, 3, 11
+MAX_GAP = 16  # unused registers that cost less line time than a second request
+RTU_OVERHEAD = 11  # characters: two checksums and two silences
+EXCEPTIONS = {
+    ILLEGAL_FUNCTION: ("illegal function", 'Try the other table: "holding" or "input"'),
+    ILLEGAL_ADDRESS: ("illegal address", "Check table and the addresses: a manual's 40001 or 30001 is address 0"),
+    ILLEGAL_VALUE: ("illegal value", "Check type and the addresses against the module's manual"),
+    10: ("the gateway has no path", "Check unit and the gateway's routing"),
+    NO_SUCH_UNIT: ("the unit did not answer the gateway", "Check unit, its power and the gateway's line settings"),
+}
+
+
+def read_request(unit: int, block: Block) -> Request:
+    function = FUNCTIONS[block.table]
+    data_bytes = (block.size + 7) // 8 if block.table in BIT_TABLES else 2 * block.size
+    body = READ.pack(unit, function, block.start, block.size)
+    return Request(body, bytes([unit, function, data_bytes]), len(body) + 3 + data_bytes + RTU_OVERHEAD)
+
+
+class ModbusDialogue:
+    needs_setup = False
+
+    def __init__(self, unit: int, points: Sequence[Point]) -> None:
+        self.address, self.points = unit, points
+        self._plan(MAX_GAP)
+
+    def _plan(self, max_gap: int) -> None:
+        self.map = RegisterMap(self.points, max_gap)
+        self.requests = [read_request(self.address, block) for block in self.map.blocks]
+        self.data = b""  # of the last reading
+
+    def greeting(self, rivals: Sequence[Request]) -> Request | None:
+        """Needed only where two replies look alike: a read of a length that no other has."""
+        taken = {request.signature for request in rivals}
+        if len(taken) == len(rivals):
+            return None
+        block = self.map.blocks[-1]
+        reads = (read_request(self.address, block._replace(size=size)) for size in itertools.count(1))
+        return next(request for request in reads if request.signature not in taken)
+
+    def check_greeting(self, reply: bytes) -> None:
+        """Any answer will do, a refusal too."""
+
+    def check(self, request: Request, reply: bytes) -> bytes:
+        if reply[:3] != request.signature or len(reply) != 3 + reply[2]:
+            raise self._error(request, reply)
+        if reply[1] >= FUNCTIONS["holding"]:
+            return reply[3:]
+        bits = int.from_bytes(reply[3:], "little")
+        return b"".join((bits >> place & 1).to_bytes(2) for place in range(READ.unpack(request.body)[3]))
+
+    def decode(self, data: bytes) -> Sample:
+        self.data = data
+        return self.map.decode(data)
+
+    def _error(self, request: Request, reply: bytes) -> ReplyError:
+        _, function, start, count = READ.unpack(request.body)
+        asked = f"function {function}, addresses {start} to {start + count - 1}"
+        if len(reply) != 3 or reply[1] != function | EXCEPTION:
+            return ReplyError("bad-reply", f"the reply does not fit the request ({asked})", "Check driver and unit")
+        code = reply[2]
+        if code in (ILLEGAL_ADDRESS, ILLEGAL_VALUE):  # perhaps an unused register between two channels
+            self._plan(max_gap=0)
+        meaning, advice = EXCEPTIONS.get(code, ("the module is busy or faulty", "See the module's manual"))
+        reason = "no-reply" if code == NO_SUCH_UNIT else "refused"
+        return ReplyError(reason, f"Modbus exception {code}, {meaning} ({asked})", advice)
+
+
+def tcp_frame(number: bytes, body: bytes) -> bytes:
+    return number + len(body).to_bytes(4) + body  # protocol 0 and the length, two bytes each
+
+
+class TcpFraming:
+    numbered = True
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def wrap(self, request: Request) -> tuple[bytes, bytes]:
+        self._count = self._count % 0xFFFF + 1
+        number = self._count.to_bytes(2)
+        return tcp_frame(number, request.body), number
+
+    def take(self, received: bytes, awaited: Collection[bytes]) -> tuple[bytes | None, bytes, bytes]:
+        end = 6 + int.from_bytes(received[2:6])
+        if end > 260:  # not Modbus TCP, or out of step
+            return None, b"", b""
+        if len(received) < end:
+            return None, b"", received
+        return received[:2], received[6:end], received[end:]

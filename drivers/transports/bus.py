@@ -1,0 +1,217 @@
+"""Polled units taking turns on one port or connection.
+
+Two rules shape it. A silent or slow unit goes after the others, and keeps the line only briefly. And a reply counts
+only for the request that it can be told to answer: where replies look alike, a failure is followed by the
+dialogue's greeting, and no request goes out while another's look-alike reply may still come.
+"""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from drivers.loop import Loop, Timer
+from drivers.protocols.dialogue import Problem, ReplyError, Request
+from drivers.settings.devices import OnNetwork
+from drivers.settings.dialogues import framing_for
+from drivers.transports.link import Link
+from drivers.transports.unit import LEEWAY_S, RETRY_S, Unit
+
+HALF_OPEN_S = 3.0  # a connection this long unanswered may have been forgotten by a module that restarted
+SLOW_UNIT_REST = 3  # times its own line time, so that it takes a quarter of a shared line at most
+SILENT = Problem("no-reply", "no reply", "Check power, wiring, unit and the line settings; if it is slow, timeout_s")
+GARBLED = Problem("bad-reply", "bytes arrive, but no valid reply", "Check driver, baud, parity and the bus's wiring")
+
+
+class Bus:
+    """`awaited` holds the units that this tick waits for; `on_settled` is called when that has emptied."""
+
+    def __init__(
+        self, units: Sequence[Unit], wait_s: float, loop: Loop, awaited: set[Unit], on_settled: Callable[[], None]
+    ) -> None:
+        self._units, self._wait_s, self._loop = units, wait_s, loop
+        self._awaited, self._on_settled = awaited, on_settled
+        first = units[0].device
+        self._framing = framing_for(first)
+        self._networked = isinstance(first, OnNetwork)
+        self._silence_s = max(3.5 * first.character_s, 0.00175) if first.driver == "modbus-rtu" else 0.0
+        self._queue: deque[Unit] = deque()
+        self._sent: dict[bytes, tuple[Unit, Request, float, bool]] = {}  # by key: when, and whether it was a repeat
+        self._received = b""
+        self._noise = False
+        self._holder: Unit | None = None
+        self._free_at = -math.inf
+        self._unanswered_since = math.inf
+        self._timer: Timer | None = None
+        self._link = Link(first, loop, self)
+
+    def poll(self, now: float) -> None:
+        """Start a reading of every unit that is due."""
+        if self._sent:
+            self.expire(now)
+        troubled = []
+        for unit in self._units:
+            if not unit.busy and now >= unit.ask_at:
+                if not unit.failures:
+                    self._enqueue(unit, now)
+                elif self._link.is_open:
+                    troubled.append(unit)
+            if unit.busy and not unit.failures and unit.misses < 2:
+                self._awaited.add(unit)
+        if len(self._units) > 1:
+            self._put_prompt_units_first(troubled, now)
+        for unit in troubled:
+            self._enqueue(unit, now)
+        self._send_next()
+
+    def expire(self, now: float) -> None:
+        """Give up on overdue replies."""
+        if self._link.is_open and self._sent:
+            self._link.receive()  # it may be this process that was held up
+        for unit in self._units:
+            if now > unit.give_up_at:
+                self._fail(unit, GARBLED if self._noise else SILENT, now)
+        self._sent = {key: sent for key, sent in self._sent.items() if now < _last_chance(*sent[:3])}
+        if self._networked and now - self._unanswered_since > HALF_OPEN_S + self._units[0].timeout_s:
+            self._unanswered_since = math.inf
+            self._link.reopen()
+
+    def opened(self) -> None:
+        self._sent, self._received, self._holder, self._free_at = {}, b"", None, -math.inf
+        for unit in self._units:
+            unit.ask_at = -math.inf
+            if unit not in self._queue:
+                unit.restart()
+            if unit.dialogue.needs_setup:
+                self._require_greeting(unit)
+        self._send_next()
+
+    def received(self, data: bytes) -> None:
+        now = time.monotonic()
+        self._received += data
+        self._noise = True
+        while self._received:
+            key, reply, self._received = self._framing.take(self._received, self._sent)
+            if key is None:
+                break
+            self._noise, self._unanswered_since = bool(self._received), math.inf
+            if sent := self._sent.pop(key, None):
+                self._answered(*sent, reply, now)
+        if self._queue:
+            self._send_next()
+        if not self._awaited:
+            self._on_settled()
+
+    def lost(self, problem: Problem) -> None:
+        now = time.monotonic()
+        self._queue.clear()
+        self._sent, self._unanswered_since = {}, math.inf
+        for unit in self._units:
+            self._fail(unit, problem, now)
+        if not self._awaited:
+            self._on_settled()
+
+    def close(self) -> None:
+        self._queue.clear()
+        self._link.close()
+
+    def _enqueue(self, unit: Unit, now: float) -> None:
+        unit.busy, unit.deadline, unit.ask_at, unit.line_s = True, now + self._wait_s, now + unit.rest_s, 0.0
+        self._queue.append(unit)
+
+    def _put_prompt_units_first(self, troubled: list[Unit], now: float) -> None:
+        """Among this tick's units only, so that none starves; and retry no more failed units than fit in a tick."""
+        self._queue = deque(sorted(self._queue, key=lambda unit: (unit.deadline, unit.delay_s or math.inf)))
+        room = 1 + int(self._wait_s / RETRY_S) - sum(bool(unit.failures) for unit in self._queue)
+        troubled[:] = sorted(troubled, key=lambda unit: unit.deadline)[: max(0, room)]
+
+    def _send_next(self) -> None:
+        if not self._queue or not self._link.is_open:
+            return
+        now, unit = time.monotonic(), self._queue[0]
+        request = unit.request
+        frame, key = self._framing.wrap(request)
+        earlier = self._sent.get(key)
+        start_at = self._free_at
+        if earlier and earlier[1] != request:
+            start_at = max(start_at, _last_chance(*earlier[:3]))
+        if now < start_at:
+            self._wake_at(start_at)
+            return
+        self._queue.popleft()
+        if not self._sent:
+            self._received = b""
+        self._sent[key] = (unit, request, now, earlier is not None)
+        wire_s = request.characters * unit.character_s
+        patience = unit.patience(wire_s)
+        # TCP loses nothing, so asking again soon would only pile up requests.
+        unit.give_up_at = now + (max(patience, RETRY_S) if self._framing.numbered else patience)
+        if len(self._units) > 1 and self._may_be_overtaken(unit):
+            patience = wire_s + (0.0 if self._framing.numbered else LEEWAY_S)
+        self._holder, self._free_at = unit, now + patience
+        self._unanswered_since = min(self._unanswered_since, now)
+        self._link.send(frame)
+        if self._queue:
+            self._wake_at(self._free_at)
+
+    def _may_be_overtaken(self, unit: Unit) -> bool:
+        """Whether others go ahead without its reply. On a shared wire, one that is known to answer must be awaited."""
+        if unit.delay_s is None:
+            return bool(unit.failures) or self._framing.numbered or any(other.delay_s for other in self._units)
+        return self._framing.numbered and self._is_straggler(unit, unit.delay_s)
+
+    def _is_straggler(self, unit: Unit, took_s: float) -> bool:
+        return took_s > self._wait_s and any(
+            other is not unit and other.delay_s is not None and 2 * other.delay_s < took_s for other in self._units
+        )
+
+    def _wake_at(self, when: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_at(when, self._send_next)
+
+    def _answered(self, unit: Unit, request: Request, sent_at: float, repeated: bool, reply: bytes, now: float) -> None:
+        if unit is self._holder:
+            self._holder, self._free_at = None, now + self._silence_s
+        if request != unit.request:
+            return  # late, and the unit has since started over
+        if self._sent:  # a unit answers in order, so whatever it was asked before is settled
+            address = unit.dialogue.address
+            self._sent = {k: s for k, s in self._sent.items() if s[0].dialogue.address != address or s[2] > sent_at}
+        if self._queue and unit in self._queue:
+            self._queue.remove(unit)
+        unit.delay_s = None if repeated else now - sent_at
+        unit.line_s += now - sent_at
+        try:
+            complete = unit.advance(reply, now)
+        except ReplyError as error:
+            self._fail(unit, error.problem, now)
+            unit.ask_at = max(unit.ask_at, now + (unit.failures > 1) * max(RETRY_S, SLOW_UNIT_REST * unit.line_s))
+            return
+        if not complete:
+            self._queue.appendleft(unit)
+            return
+        self._link.failures = 0
+        if unit in self._awaited:
+            self._awaited.remove(unit)
+        elif unit.misses == 1:  # late for once: the next tick publishes this reading, rather than replace it
+            unit.ask_at = max(unit.ask_at, now + self._wait_s)
+        if len(self._units) > 1 and self._is_straggler(unit, now - sent_at):
+            unit.ask_at = max(unit.ask_at, now + SLOW_UNIT_REST * unit.line_s)
+
+    def _fail(self, unit: Unit, problem: Problem, now: float) -> None:
+        unit.fail(problem, now)
+        self._awaited.discard(unit)
+        if not self._framing.numbered:
+            self._require_greeting(unit)
+
+    def _require_greeting(self, unit: Unit) -> None:
+        siblings = [other for other in self._units if other.dialogue.address == unit.dialogue.address]
+        rivals = [request for sibling in siblings for request in sibling.dialogue.requests]
+        for sibling in siblings:
+            sibling.greeting = sibling.dialogue.greeting(rivals)
+
+
+def _last_chance(unit: Unit, request: Request, sent_at: float) -> float:
+    """When a request's reply is no longer expected."""
+    return sent_at + unit.timeout_s + request.characters * unit.character_s

@@ -1,0 +1,72 @@
+"""One polled device's progress through its requests, and what its past says about waiting for it."""
+
+import math
+
+from drivers.protocols.dialogue import Problem, Request
+from drivers.readings import Feed, Monitor, Readings
+from drivers.settings.dialogues import Polled, dialogue_for
+
+LEEWAY_S = 0.05  # on top of a unit's usual delay
+RETRY_S = 0.25
+BACK_OFF_AFTER_S, BACKED_OFF_RETRY_S = 30.0, 2.0
+
+
+class Unit:
+    def __init__(self, device: Polled, readings: Readings, tick_s: float, now: float) -> None:
+        self.device = device
+        self.dialogue = dialogue_for(device)
+        self.feeds = [Feed(readings, device, list(device.channels), tick_s)]
+        self.monitor = Monitor(device.label, now)
+        self.character_s, self.timeout_s = device.character_s, device.timeout_s
+        self.rest_s = max(0.0, (device.period_s or 0.0) - tick_s / 2)
+        self.greeting: Request | None = None  # while one is owed
+        self.step = 0
+        self.data = b""
+        self.busy = False  # queued, or awaiting a reply
+        self.answering = True  # until shown otherwise
+        self.failures = 0  # readings in a row
+        self.misses = 0  # ticks in a row whose deadline its reading missed
+        self.delay_s: float | None = None  # of its last reply, if that can be told
+        self.line_s = 0.0  # the time that its last reading took
+        self.ask_at = self.deadline = -math.inf
+        self.give_up_at = math.inf
+
+    @property
+    def request(self) -> Request:
+        return self.greeting or self.dialogue.requests[self.step]
+
+    def patience(self, wire_s: float) -> float:
+        """How long to wait for a reply before asking again."""
+        if self.delay_s is not None:
+            return wire_s + min(self.timeout_s, 2 * self.delay_s + LEEWAY_S)
+        return wire_s + (self.timeout_s if self.answering else min(RETRY_S, self.timeout_s))
+
+    def advance(self, reply: bytes, now: float) -> bool:
+        """Take the reply to `request`; true once that completes a reading. Raises ReplyError."""
+        dialogue, self.answering = self.dialogue, True
+        if self.greeting:
+            dialogue.check_greeting(reply)
+            self.greeting, self.step, self.data = None, 0, b""
+        else:
+            self.data += dialogue.check(dialogue.requests[self.step], reply)
+            self.step += 1
+        if self.step < len(dialogue.requests):
+            self.busy, self.give_up_at = True, math.inf
+            return False
+        self.feeds[0].deliver(dialogue.decode(self.data), now)
+        self.monitor.succeed(now)
+        self.failures, self.misses = 0, self.misses + 1 if now > self.deadline else 0
+        self.restart()
+        return True
+
+    def fail(self, problem: Problem, now: float) -> None:
+        self.monitor.fail(problem, now)
+        self.feeds[0].interrupt(problem.reason)
+        self.restart()
+        self.failures += 1
+        self.delay_s, self.answering = None, False
+        if now - self.monitor.health.since > BACK_OFF_AFTER_S:
+            self.ask_at = now + BACKED_OFF_RETRY_S
+
+    def restart(self) -> None:
+        self.step, self.data, self.busy, self.give_up_at = 0, b"", False, math.inf
