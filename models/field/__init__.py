@@ -1,0 +1,1 @@
+"""Temperature against position: fits to CFD tables, and the live field from a few probes."""

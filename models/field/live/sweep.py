@@ -1,0 +1,57 @@
+"""Fields at several operating points, on one mesh and in °C."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.stats import qmc
+
+from models.errors import InputError
+from models.estimators.contract import Floats
+from models.field.interpolation import Spline
+from models.field.mesh import Mesh, blocks, sound_meshes
+
+
+@dataclass(frozen=True)
+class Sweep:
+    coordinates: list[str]
+    points: Floats  # (nodes, coordinates)
+    celsius: Floats  # (cases, nodes)
+    parameters: Floats  # (cases, parameters); it has no columns where the operating points are not known
+    radial: str | None = None  # the coordinate that is the distance from an axis of symmetry
+    readings: dict[str, Floats] = field(default_factory=dict)  # by case, of probes that have no one position
+    sources: list[str] = field(default_factory=list)
+
+    @cached_property
+    def mesh(self) -> Mesh:
+        return sound_meshes(self.points)[0]
+
+    @cached_property
+    def volumes(self) -> Floats:
+        """The share of the region that lies nearest to each node."""
+        cube = qmc.Sobol(len(self.coordinates), rng=0).random_base2(17)
+        places = self.mesh.low + self.mesh.span * cube
+        places = places[~self.mesh.outside(places)]
+        rings = np.abs(places[:, self.coordinates.index(self.radial)]) if self.radial else None
+        volumes = np.bincount(self.mesh.nearest(places), rings, len(self.points))
+        shares: Floats = volumes / volumes.sum()
+        return shares
+
+    def at(self, name: str, place: list[float]) -> Floats:
+        """Each case's temperature at a place that the user has named."""
+        if len(place) != len(self.coordinates):
+            raise InputError(f"{name}: give its position as {name}={','.join(self.coordinates)}, a number for each")
+        if self.mesh.outside(np.array([place]))[0]:
+            ranges = zip(self.coordinates, self.mesh.low, self.mesh.high, strict=True)
+            extent = ", ".join(f"{axis} {low:.4g} to {high:.4g}" for axis, low, high in ranges)
+            raise InputError(f"{name} lies outside the simulated region ({extent}). Check its order and its unit")
+        return resample(self.mesh, self.celsius, np.array([place]))[:, 0]
+
+
+def resample(mesh: Mesh, fields: Floats, points: Floats) -> Floats:
+    """Each row of `fields` at other points, by one linear rule for all of them."""
+    spline, places, resampled = Spline(), mesh.scaled(points), np.empty((len(fields), len(points)))
+    for block in blocks(len(points)):
+        neighbours, offsets = mesh.around(places[block], spline.size(points.shape[1]))
+        resampled[:, block] = np.vecdot(fields[:, neighbours], spline.weights(offsets))
+    return resampled

@@ -1,0 +1,128 @@
+"""The geometry of a cloud of nodes: which are neighbours, and what region they fill."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import PchipInterpolator
+from scipy.spatial import KDTree
+
+from models.estimators.contract import Floats
+
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+# How distance is measured: in the table's units, with each axis scaled to its range, or in cells of a graded mesh.
+Metric = Literal["plain", "box", "graded"]
+METRICS: tuple[Metric, ...] = get_args(Metric)
+
+_KNOTS = 65
+_BLOCK = 256  # rows whose small matrices stay in the processor's cache
+
+
+def blocks(count: int, size: int = _BLOCK) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def spaced(count: int, most: int) -> Indices:
+    """At most `most` positions below `count`: the same each time, and in step with no grid."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+
+def monomials(offsets: Floats, degree: int) -> Floats:
+    """1, x, y, x², xy, y²... along the last axis."""
+    terms: dict[tuple[int, ...], Floats] = {(): np.ones(offsets.shape[:-1])}
+    for order in range(1, degree + 1):
+        for axes in combinations_with_replacement(range(offsets.shape[-1]), order):
+            terms[axes] = terms[axes[:-1]] * offsets[..., axes[-1]]
+    return np.stack(list(terms.values()), axis=-1)
+
+
+def least_squares(basis: Floats, values: Floats) -> Floats:
+    """The coefficients of a stack of small fits. A term that the points cannot determine stays zero."""
+    normal = basis.mT @ basis + 1e-9 * np.eye(basis.shape[-1])
+    return np.linalg.solve(normal, basis.mT @ values[..., None])[..., 0].astype(float, copy=False)
+
+
+class Mesh:
+    """Distinct nodes under one metric."""
+
+    def __init__(self, points: Floats, metric: Metric) -> None:
+        self.points, self.metric = points, metric
+        self.low, self.high = points.min(axis=0), points.max(axis=0)
+        self.span = self.high - self.low
+        self._gradings = [_Grading(axis) for axis in points.T] if metric == "graded" else []
+        self.nodes = self.scaled(points)
+        self._tree = KDTree(self.nodes, balanced_tree=False, compact_nodes=False)
+
+    def scaled(self, points: Floats) -> Floats:
+        if self._gradings:
+            return np.column_stack([grading(axis) for grading, axis in zip(self._gradings, points.T, strict=True)])
+        scaled: Floats = (points - self.low) / (self.span if self.metric == "box" else self.span.max())
+        return scaled
+
+    def around(self, places: Floats, count: int, *, skip_nearest: bool = False) -> tuple[Indices, Floats]:
+        """The nodes nearest to each scaled place, nearest first, and their offsets in units of the farthest one's."""
+        ranks = range(1 + skip_nearest, min(count + skip_nearest, len(self.nodes)) + 1)
+        distances, neighbours = self._tree.query(places, list(ranks))
+        return neighbours, (self.nodes[neighbours] - places[:, None]) / distances[:, -1, None, None]
+
+    def nearest(self, points: Floats) -> Indices:
+        nearest: Indices = self._tree.query(self.scaled(points))[1]
+        return nearest
+
+    @cached_property
+    def roundness(self) -> float:
+        """Near 1 where neighbours lie on all sides, and 0 where they lie on a line, as in a mesh of long cells."""
+        _, offsets = self.around(self.nodes[spaced(len(self.nodes), 300)], 10 * self.nodes.shape[1])
+        widths = np.linalg.svd(offsets, compute_uv=False)
+        return float(np.mean(widths[:, -1] / widths[:, 0]))
+
+    def outside(self, points: Floats) -> Mask:
+        """Beyond the nodes' box, or in a hole or notch: farther from a node than its neighbours are."""
+        count, dimensions = self.nodes.shape
+        distances, nearest = self._tree.query(self.scaled(points))
+        typical = (np.ptp(self.nodes, axis=0).prod() / count) ** (1 / dimensions)
+        far = distances > 1.5 * typical
+        far[far] = distances[far] > 1.5 * self._tree.query(self.nodes[nearest[far]], [min(count, 7)])[0][:, 0]
+        beyond: Mask = ((points < self._walls[0]) | (points > self._walls[1])).any(axis=1) | far
+        return beyond
+
+    @cached_property
+    def _walls(self) -> Floats:
+        """The box's corners, about half a cell beyond the outermost nodes, since these may be cell centres."""
+        cells = np.array([np.diff(_levels(axis))[[0, -1]] for axis in self.points.T]).T
+        slack = (0.6 * cells).clip(0.005 * self.span, 0.05 * self.span)
+        return np.array([self.low - slack[0], self.high + slack[1]])
+
+
+def sound_meshes(points: Floats) -> list[Mesh]:
+    """The nodes under each metric that gives them neighbours on all sides, the roundest first."""
+    meshes = sorted((Mesh(points, metric) for metric in METRICS), key=lambda mesh: -mesh.roundness)
+    return [mesh for mesh in meshes if mesh.roundness >= 0.8 * meshes[0].roundness - 1e-6]
+
+
+def _levels(axis: Floats) -> Floats:
+    """The distinct values of a coordinate, without those that only rounding has told apart."""
+    levels = np.unique(axis)
+    return levels[np.diff(levels, prepend=-np.inf) > 1e-9 * np.ptp(levels)]
+
+
+class _Grading:
+    """A smooth map of one coordinate under which its distinct values are evenly spaced."""
+
+    def __init__(self, axis: Floats) -> None:
+        levels = _levels(axis)
+        ranks = np.unique(np.linspace(0, len(levels) - 1, _KNOTS).round().astype(int))
+        if len(levels) > len(axis) / 4:  # scattered nodes: their finer quantiles are noise
+            ranks = np.append(ranks[:-1:8], ranks[-1])
+        self._knots, self._cells = levels[ranks], ranks.astype(float)
+        self._curve = PchipInterpolator(self._knots, self._cells)
+
+    def __call__(self, axis: Floats) -> Floats:
+        within = axis.clip(self._knots[0], self._knots[-1])
+        slopes = np.diff(self._cells) / np.diff(self._knots)
+        cells: Floats = self._curve(within) + (axis - within) * np.where(axis < within, slopes[0], slopes[-1])
+        return cells

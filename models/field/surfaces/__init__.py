@@ -1,0 +1,1 @@
+"""The models of one field: each is fitted here and predicts from plain numbers."""
