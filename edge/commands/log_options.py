@@ -1,6 +1,7 @@
 """The options that settle an ambiguous log, shared by every command that reads one."""
 
 import argparse
+import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -23,7 +24,6 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--step", type=float, metavar="SECONDS", help="the time between rows, in place of a time column")
     group.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read a date such as 01/02/2024")
     group.add_argument("--clock", choices=["hh:mm", "mm:ss"], help="how to read a time such as 12:30")
-    group.add_argument("--timezone", metavar="ZONE", help="the zone of a clock with summer time, such as Europe/Berlin")
     group.add_argument("--temperature-unit", choices=["C", "F", "K"], help="the unit of columns that state none")
 
 
@@ -34,4 +34,12 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
 def load_log(path: Path, args: argparse.Namespace) -> Log:
     from models.logs.reader import read_log  # pandas is slow to import, and --help does not need it
 
-    return read_log(Path(path), read_options(args))
+    log = read_log(Path(path), read_options(args))
+    for note in log.notes:
+        print(printable(f"{log.source}: {note}"), file=sys.stderr)
+    return log
+
+
+def printable(text: str) -> str:
+    """A file's own words must not drive the terminal."""
+    return "".join(sign if sign.isprintable() else " " for sign in text)

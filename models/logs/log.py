@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from models.errors import InputError
+from models.logs.lookup import find_name, require_name
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,12 @@ class Log:
     channels: dict[str, NDArray[np.float64]]
     notes: list[str] = field(default_factory=list)  # what the reader converted or left out, in words
     calibrations: dict[str, tuple[float, float]] = field(default_factory=dict)  # (offset, gain), from a recording
+    renamed: dict[str, str] = field(default_factory=dict)  # the file's `T (°F)`: the converted channel's `T (°C)`
+    layout: str = ""  # how the file was taken apart, in words
 
     def find(self, name: str) -> str | None:
         """The log's own spelling of a channel's name, if it has that channel."""
-        return name if name in self.channels else None
+        return find_name(self.source, self.renamed.get(name, name), self.channels)
 
     def column(self, name: str) -> NDArray[np.float64]:
-        found = self.find(name)
-        if found is None:
-            raise InputError(f"{self.source}: no channel {name!r}. It has: {', '.join(self.channels)}")
-        return self.channels[found]
+        return self.channels[require_name(self.source, self.renamed.get(name, name), self.channels, "channel")]

@@ -13,7 +13,6 @@ class ReadOptions:
     step: float | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     clock: Literal["hh:mm", "mm:ss"] | None = None
-    timezone: str | None = None
     decimal: Literal["point", "comma"] | None = None
     temperature_unit: Literal["C", "F", "K"] | None = None
     sheet: str | None = None

@@ -6,34 +6,39 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from models.errors import InputError
-from models.names import csv_cell
+from models.logs.writer import header_line
 
 FORMAT = 1
 Calibrations = dict[str, tuple[float, float]]  # channel: (offset, gain)
+_FIRST_LINE = re.compile(r"\W*softherm recording\W+format (\d{1,9})")  # a spreadsheet may split it at the comma
 
 
 def header(calibrations: Calibrations, started: datetime) -> str:
     """Every line above the first row. The channels are the keys of `calibrations`, in column order."""
     lines = [f"# softherm recording, format {FORMAT}", f"# started {started.isoformat(timespec='seconds')}"]
     lines += [f"# calibration {name} offset {offset} gain {gain}" for name, (offset, gain) in calibrations.items()]
-    return "\n".join([*lines, ",".join(["time_s", *map(csv_cell, calibrations)]), ""])
+    return "\n".join([*lines, header_line(["time_s", *calibrations])])
 
 
 def row(time_s: float, values: Iterable[float | None]) -> str:
     """One line, with its line end. None and NaN are no value."""
-    cells = ("" if value is None or not math.isfinite(value) else f"{value:.9g}" for value in values)
+    # Trailing zeros are kept, so that a number cut short by a power failure can be told from a whole one.
+    cells = ("" if value is None or not math.isfinite(value) else f"{value:#.7g}" for value in values)
     return f"{time_s:.3f},{','.join(cells)}\n"
 
 
-def read_format(source: str, titles: list[str]) -> int | None:
-    """The format of a recording, from the lines above its column names; None for any other log."""
-    found = re.match(r"# softherm recording\W+format (\d{1,9})", titles[0] if titles else "")
+def check_format(source: str, first_line: str) -> None:
+    found = _FIRST_LINE.match(first_line)
     if found and int(found[1]) > FORMAT:
         raise InputError(
             f"{source}, line 1: a recording in format {found[1]}, and this softherm reads up to format {FORMAT}. "
             "Upgrade softherm"
         )
-    return int(found[1]) if found else None
+
+
+def is_recording(titles: list[str]) -> bool:
+    """`titles` are the lines above the columns' names."""
+    return any(map(_FIRST_LINE.match, titles))
 
 
 def read_calibrations(source: str, titles: list[str]) -> Calibrations:

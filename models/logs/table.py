@@ -1,33 +1,105 @@
 """A file as named columns of numbers, before any meaning is given to them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from models.errors import InputError
+from models.logs.lookup import find_name, require_name
 from models.logs.options import AUTOMATIC, ReadOptions
+from models.logs.parsing.body import Body
+from models.logs.parsing.captures import capture_rewrite
+from models.logs.parsing.column import Column
+from models.logs.parsing.ending import with_sound_ending
+from models.logs.parsing.headings import read_headings
+from models.logs.parsing.layout import SEPARATORS, find_layout
+from models.logs.parsing.numbers import decimal_mark
+from models.logs.parsing.source import line_blocks
+from models.logs.recording import check_format
+
+# The layout is judged from this much of the file.
+HEAD_LINES = 1000
+HEAD_CHARACTERS = 300_000
+MAX_COLUMNS = 20_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
     """Values are as the file has them, in its own units; NaN is a cell that holds no number."""
 
     source: str
-    columns: dict[str, NDArray[np.float64]]
+    fields: list[Column]  # every column, also those of text and of dates
+    line_numbers: NDArray[np.int32]  # of each row
+    titles: list[str]  # the lines above the columns' names
+    layout: str  # in words
     notes: list[str]
 
+    @property
+    def columns(self) -> dict[str, NDArray[np.float64]]:
+        return {column.name: column.values for column in self.fields if column.numeric}
+
     def find(self, name: str) -> str | None:
-        return name if name in self.columns else None
+        """The file's own spelling of a column's name, if it has that column."""
+        return find_name(self.source, name, self.columns)
 
     def column(self, name: str) -> NDArray[np.float64]:
-        if name not in self.columns:
-            raise InputError(f"{self.source}: no column {name!r}. It has: {', '.join(self.columns)}")
-        return self.columns[name]
+        columns = self.columns
+        return columns[require_name(self.source, name, columns, "column")]
+
+    def keep(self, rows: NDArray[np.bool_]) -> None:
+        self.line_numbers = self.line_numbers[rows]
+        for column in self.fields:
+            column.keep(rows)
 
 
 def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> Table:
-    frame = pd.read_csv(path, comment="#").apply(pd.to_numeric, errors="coerce")
-    return Table(str(path), {str(name): frame[name].to_numpy(float, copy=True) for name in frame}, [])
+    source, notes = str(path), list[str]()
+    blocks = line_blocks(path, options, notes)
+    lines = _first_lines(blocks)
+    check_format(source, lines[0])
+    if capture := capture_rewrite(lines):
+        rewrite, names = capture
+        lines, blocks = rewrite(lines), map(rewrite, blocks)
+        if names:
+            lines.insert(0, names)
+    layout = find_layout(_head(lines))
+    if layout is None:
+        raise InputError(
+            f"{source}: no rows of numbers in the first {HEAD_LINES} lines. Export the readings as CSV or xlsx"
+        )
+    if layout.reach > MAX_COLUMNS:
+        raise InputError(
+            f"{source}: over the limit of {MAX_COLUMNS:,} columns. Put each reading's time in a row of its own"
+        )
+    headings = read_headings(source, layout)
+    samples = {heading.name: layout.sample(column) for column, heading in enumerate(headings.columns)}
+    marks = {"point": ".", "comma": ","}
+    decimal = marks[options.decimal] if options.decimal else decimal_mark(source, samples, layout.separator)
+    rows = with_sound_ending(chain([lines[layout.first_row :]], blocks), layout.separator, decimal, notes)
+    fields, line_numbers = Body(source, layout, headings, decimal).read(rows, notes)
+    for column in fields:
+        if column.numeric and column.texts:
+            examples = ", ".join(repr(text[:20]) for text, _ in column.texts.most_common(3))
+            notes.append(f"{column.name}: no value in {column.texts.total():,} of its cells, which hold {examples}.")
+    titles = [" ".join(filter(None, cells)) for cells in layout.rows[: headings.names_row or 0] if any(cells)]
+    words = f"{SEPARATORS[layout.separator]} between columns, {'decimal commas, ' * (decimal == ',')}"
+    return Table(source, fields, line_numbers, titles, f"{words}data from line {layout.first_row + 1}", notes)
+
+
+def _first_lines(blocks: Iterator[list[str]]) -> list[str]:
+    lines: list[str] = []
+    for block in blocks:
+        lines += block
+        if len(lines) > HEAD_LINES or sum(map(len, lines)) > 10 * HEAD_CHARACTERS:
+            break
+    return lines
+
+
+def _head(lines: list[str]) -> list[str]:
+    """Fewer lines where they are very long, but always enough to pass a title block."""
+    sizes = np.cumsum([len(line) for line in lines[:HEAD_LINES]])
+    return lines[: max(int(np.searchsorted(sizes, HEAD_CHARACTERS)), 30)]

@@ -1,6 +1,8 @@
 """Columns of numbers as CSV, fast."""
 
-from collections.abc import Iterator, Mapping
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 import numpy as np
@@ -14,8 +16,14 @@ CELLS_PER_BLOCK = 500_000
 
 def write_csv(file: BinaryIO, columns: Mapping[str, NDArray[np.float64]], decimals: int | None = None) -> None:
     """A header, then one line per row. NaN is an empty cell; without `decimals` every value reads back exactly."""
-    file.write(",".join(map(csv_cell, columns)).encode() + b"\n")
+    file.write(header_line(columns).encode())
     file.writelines(_blocks(list(columns.values()), decimals))
+
+
+def header_line(names: Iterable[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(map(csv_cell, names))
+    return line.getvalue()
 
 
 def _blocks(columns: list[NDArray[np.float64]], decimals: int | None) -> Iterator[bytes]:

@@ -1,0 +1,118 @@
+"""Where the table lies in a file, judged by the first lines: the separator, the first row and what each column holds."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from models.logs.parsing.cells import EMPTY, NUMBER, SPACES, STAMP, TEXT, VALUES, kinds, split, tidy
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    lines: list[str]
+    rows: list[list[str]]
+    row_kinds: list[str]
+    typical: str  # the kinds of the row that accounts for most of the file's values
+    weight: int  # how many values such rows hold, less the cells that look like a wrong split
+
+    @cached_property
+    def value_columns(self) -> list[int]:
+        return [column for column, kind in enumerate(self.typical) if kind in VALUES]
+
+    @property
+    def reach(self) -> int:
+        """How many cells a row needs to hold all its values."""
+        return self.value_columns[-1] + 1
+
+    def is_data(self, row: int) -> bool:
+        found = self.row_kinds[row].ljust(self.reach, EMPTY)
+        cells = [found[column] for column in self.value_columns]
+        if cells[0] == TEXT or any(pair == (STAMP, TEXT) for pair in zip(self.typical, found, strict=False)):
+            return False
+        if len(self.rows[row]) < min(2, self.reach):
+            return False
+        return NUMBER in cells or (STAMP in cells and TEXT not in cells)
+
+    def is_heading(self, row: int) -> bool:
+        filled = sum(map(bool, self.rows[row]))
+        wide = len(self.rows[row]) >= self.reach and any(self.rows[row][1:])
+        return (wide or filled >= min(2, len(self.value_columns))) and not self.is_data(row)
+
+    @cached_property
+    def first_row(self) -> int:
+        """From the first typical row that has another data row after it, upwards as far as the headings."""
+        filled = [row for row, cells in enumerate(self.rows) if any(cells)]
+        typical = [at for at, row in enumerate(filled) if self.row_kinds[row].rstrip(EMPTY) == self.typical]
+        at = next((at for at in typical if at + 1 < len(filled) and self.is_data(filled[at + 1])), typical[0])
+        first = filled[at]
+        for row in reversed(filled[:at]):
+            if self.is_data(row):
+                first = row
+            elif self.is_heading(row) and not self.rows[row][0].startswith("#"):
+                break
+        return first
+
+    @cached_property
+    def data_rows(self) -> list[int]:
+        return [row for row in range(self.first_row, len(self.rows)) if self.is_data(row)]
+
+    @cached_property
+    def fewest_cells(self) -> int:
+        """Some loggers leave out empty cells at a row's end. From any other, a short row is a broken one."""
+        lengths = Counter(len(self.rows[row]) for row in self.data_rows)
+        usual = [length for length, count in lengths.items() if count > max(2, len(self.data_rows) / 10)]
+        return min([self.reach, *usual])
+
+    def sample(self, column: int) -> list[str]:
+        return [self.rows[row][column] for row in self.data_rows if column < len(self.rows[row])]
+
+    def holds_stamps(self, column: int) -> bool:
+        found = kinds(self.sample(column))
+        return found.count(STAMP) > found.count(NUMBER)
+
+
+def find_layout(head: list[str]) -> Layout | None:
+    """None if no separator gives rows of values."""
+    text = "\n".join(head)
+    delimited = [layout for sign in SEPARATORS if sign != SPACES and sign in text and (layout := _try(head, sign))]
+    best = max(delimited, key=lambda layout: layout.weight, default=None)
+    # Dates and names hold spaces too, so spaces are the separator only when no other gives clean rows.
+    if (
+        best
+        and len(best.value_columns) > 1
+        and best.weight > len(best.data_rows)
+        and TEXT not in best.typical[: best.reach]
+    ):
+        return best
+    spaced = _try(head, SPACES)
+    if best and spaced and len(best.value_columns) > 1:
+        return spaced if spaced.weight > 2 * best.weight else best
+    return spaced if spaced and (not best or spaced.weight > best.weight) else best
+
+
+def _try(head: list[str], separator: str) -> Layout | None:
+    rows = [split(line, separator) for line in tidy(head, separator)]
+    row_kinds = [kinds(cells) for cells in rows]
+    weights: Counter[str] = Counter()
+    for row, found in enumerate(row_kinds):
+        values = found.count(NUMBER) + found.count(STAMP)
+        wrong = (
+            sum(
+                kind == TEXT and bool(re.fullmatch(r"[\d\s.,;|:+-]+", cell))
+                for kind, cell in zip(found, rows[row], strict=False)
+            )
+            if TEXT in found
+            else 0
+        )
+        if values and not rows[row][0].startswith("#"):
+            weights[found.rstrip(EMPTY)] += values - wrong
+    if not weights:
+        return None
+    # Title blocks have rows of numbers too, but after a label; and the data comes last.
+    typical = max(reversed(weights), key=lambda found: weights[found] * (0.3 if found[0] == TEXT else 1))
+    layout = Layout(separator, head, rows, row_kinds, typical, weights[typical])
+    return layout if layout.data_rows else None

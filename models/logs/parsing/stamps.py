@@ -1,0 +1,141 @@
+"""Dates and clock times in cells.
+
+A log has a million stamps but only a few shapes, such as `00/00/0000 00:00 PM`. Each shape is worked out once, and
+the digits are then lifted from their places for all of its rows together.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Span = tuple[int, int]
+NOWHERE = (-1, -1)  # as `re` gives for a group that took no part
+DIGITS_TO_ZERO = str.maketrans("123456789", "000000000")
+
+_COMPACT = re.compile(r"(0000)(00)(00)[t_ -]?(00):?(00):?(00)(?:\.(0+))?z?")
+_CLOCK = re.compile(
+    r"(?:(?<![0:])(?:(?P<days>0+)(?: days?,? |d ?|:(?=00:00:00:000)))?(?P<first>0{1,5}):"
+    r"|(?<=00[ t_])(?P<dotted>00?)[.-](?=00[.-]00(?!0)))"
+    r"(?P<second>00?)(?:(?(first):|[.-])(?P<third>00?))?(?:(?:[.,]|:(?=000))(?P<fraction>0+))?(?![0:])"
+    r"(?: ?[ap]\.? ?m\.?)?(?: ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_h>00?):?(?P<zone_m>00)?(?![0/.-]))?)"
+)
+_DATE = re.compile(r"(0000|00?) ?[-/.年] ?(00?) ?[-/.月] ?(0000|00?)日?")
+_MONTHS = (
+    "jan|ene feb|f[eé]v m[aä]r|mrz apr|avr|abr ma[iy] jun|juin jul|juil aug|ao[uû]|ago sep o[ck]t nov d[eé][cz]|dic"
+)
+_AFTERNOON, _MORNING = r"(?<![a-z])p\.? ?m(?![a-z])|午後|下午|오후", r"(?<![a-z])a\.? ?m(?![a-z])|午前|上午|오전"
+_FILLER = re.compile(
+    rf"{_AFTERNOON}|{_MORNING}|(?<![a-z])(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[a-z]{{2,3}}t|utc|mes?z|st|nd|rd|th|t|at|uhr)(?![a-z])"
+)
+
+
+class Shape(NamedTuple):
+    """Where a stamp's fields lie."""
+
+    date: tuple[Span, ...]  # as written, less a month in words
+    month: int  # a month in words, else 0
+    days: Span
+    clock: tuple[Span, ...]  # hours, minutes and seconds, or two parts that may be either pair
+    fraction: Span
+    half_day: int | None  # 0 for AM, 12 for PM
+    zone: tuple[int, Span, Span] | None  # sign, hours, minutes
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """A column of stamps. NaN is a part that a row does not have."""
+
+    date: NDArray[np.float64]  # the three numbers as written, four digits each: 05/03/2024 is 5_0003_2024
+    clock: NDArray[np.float64]  # seconds, with 12:30 read as hours and minutes; less the zone's offset
+    two_part: NDArray[np.bool_]  # the clock could as well be minutes and seconds
+
+    def __getitem__(self, rows: NDArray[np.bool_]) -> "Stamps":
+        return Stamps(self.date[rows], self.clock[rows], self.two_part[rows])
+
+
+@lru_cache(maxsize=4096)
+def stamp_shape(shape: str) -> Shape | None:
+    """Take a cell whose digits are all zeros; None if it is no date or time."""
+    text = shape.lower()
+    if len(text) > 60 or len(text) != len(shape) or "0" not in text:
+        return None
+    if compact := _COMPACT.fullmatch(text.rstrip()):
+        spans = [compact.span(group) for group in range(1, 8)]
+        return Shape(tuple(spans[:3]), 0, NOWHERE, tuple(spans[3:6]), spans[6], None, None)
+    half_day = 12 if re.search(_AFTERNOON, text) else 0 if re.search(_MORNING, text) else None
+    clock = _CLOCK.search(text)
+    rest = text.replace(clock[0], " " * len(clock[0]), 1) if clock else text
+    if (date := _date_spans(rest)) is None or not (clock or date[0]):
+        return None
+    if not clock:
+        return Shape(*date, NOWHERE, (), NOWHERE, None, None)
+    parts = tuple(clock.span(part) for part in ("first", "dotted", "second", "third") if clock[part])
+    zone = (int(clock["sign"] + "1"), clock.span("zone_h"), clock.span("zone_m")) if clock["sign"] else None
+    return Shape(*date, clock.span("days"), parts, clock.span("fraction"), half_day, zone)
+
+
+def _date_spans(text: str) -> tuple[tuple[Span, ...], int] | None:
+    """The date in what is left of a stamp without its clock; None if anything else is left."""
+    month = 0
+    for number, spellings in enumerate(_MONTHS.split(), 1):
+        if word := re.search(rf"(?<![^\W\d])(?:{spellings})[^\W\d]{{0,6}}", text):
+            month, text = number, text.replace(word[0], " " * len(word[0]), 1)
+            break
+    text = _FILLER.sub(lambda filler: " " * len(filler[0]), text)
+    spans = tuple(digits.span() for digits in re.finditer("0+", text))
+    if month:
+        sound = re.fullmatch(r"[-/., ]*(?:00?[-/., ]+(?:00){1,2}|0000[-/., ]+00?)[-/., ]*", text)
+    else:
+        sound = re.fullmatch(rf"[\[(', ]*(?:{_DATE.pattern})?[\])',._ -]*", text)
+    return (spans, month) if sound else None
+
+
+def parse_stamps(cells: list[str]) -> Stamps:
+    joined = "\n".join(cells)
+    characters = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
+    starts = np.r_[0, np.flatnonzero(characters == ord("\n")) + 1]
+    codes, shapes = pd.factorize(np.array(joined.translate(DIGITS_TO_ZERO).split("\n"), object))
+    stamps = Stamps(np.full(len(cells), np.nan), np.full(len(cells), np.nan), np.zeros(len(cells), bool))
+    by_shape = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum())
+    for text, rows in zip(shapes, by_shape, strict=False):
+        if shape := stamp_shape(text):
+            stamps.date[rows], stamps.clock[rows], stamps.two_part[rows] = _lift(shape, characters, starts[rows])
+    return stamps
+
+
+def _lift(
+    shape: Shape, characters: NDArray[np.uint32], starts: NDArray[np.intp]
+) -> tuple[NDArray[np.float64] | float, NDArray[np.float64] | float, bool]:
+    def number(span: Span) -> NDArray[np.float64]:
+        value = np.zeros(len(starts))
+        for place in range(*span):
+            value = value * 10 + (characters[starts + place] - ord("0"))
+        return value
+
+    date: NDArray[np.float64] | float = np.nan
+    if shape.month:  # stored year first, which no reader mistakes
+        day, year = sorted(shape.date, key=lambda span: span[1] - span[0] == 4)
+        date = (number(year) + 2000 * (year[1] - year[0] < 4)) * 1e8 + shape.month * 1e4 + number(day)
+    elif shape.date:
+        date = number(shape.date[0]) * 1e8 + number(shape.date[1]) * 1e4 + number(shape.date[2])
+    if not shape.clock:
+        return date, np.nan, False
+
+    fraction = number(shape.fraction) / 10.0 ** (shape.fraction[1] - shape.fraction[0])
+    short = len(shape.clock) == 2
+    has_fraction = shape.fraction != NOWHERE
+    hours, minutes, seconds = map(
+        number, (NOWHERE, *shape.clock) if short and has_fraction else (*shape.clock, NOWHERE)[:3]
+    )
+    if shape.half_day is not None:
+        hours = hours % 12 + shape.half_day
+    clock = number(shape.days) * 86400 + hours * 3600 + minutes * 60 + seconds + fraction
+    clock[(seconds > 60) | ((minutes > 59) & (len(shape.clock) == 3 or not has_fraction))] = np.nan
+    if shape.zone:
+        clock -= shape.zone[0] * (number(shape.zone[1]) * 3600 + number(shape.zone[2]) * 60)
+    return date, clock, short and not (has_fraction or shape.date or shape.zone) and shape.half_day is None

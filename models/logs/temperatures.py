@@ -1,0 +1,110 @@
+"""Which columns are in °F or kelvin, and their values and names in °C."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.errors import InputError
+from models.logs.parsing.column import Column
+from models.logs.table import Table
+from models.logs.vocabulary import DEGREES, plain, unit_in
+
+LOWEST_KELVIN = 170  # below this, K more likely names the thermocouple's type
+_PER = r"(?! ?/ ?(?:s|min|h|m|w)\b)"  # a rate, such as °F/min
+_IN_NAME = re.compile(rf"(?<![/·*])(?:{DEGREES}|(?<=[(\[]) ?(?P<letter>[cfk]) ?(?=[)\]])){_PER}", re.I)
+_LAST_LETTER = re.compile(r"(?P<stem>.+?)(?:[ _,/]+|(?<=emp)|(?<=ature))(?P<letter>[A-Za-z])")
+_IN_TITLE = re.compile(
+    rf"(?:\bunits?|\beinheit|\bscale|\btemp\w*)\W+(?:in )?(?:{DEGREES}|(?P<letter>[cfk])(?![\w-]| ?typ))", re.I
+)
+_DIFFERENCE = re.compile(r"(?i:delta|diff|\brise\b|superheat|subcool)|[Δ∆]|(?<![A-Za-z])d_?[A-Z]?T")
+_OTHER_QUANTITY = re.compile(r"(?i)humid|\brh\b|flow|press|level|speed|volt|power|valve|pump|duty")
+
+
+def scales(table: Table, channels: list[Column], given: str | None) -> dict[str, str]:
+    """C, F or K for each channel whose scale is known: from the column, else the option, else the title lines."""
+    beside = {left.name: set(right.texts) for left, right in pairwise(table.fields) if not right.numeric}
+    titled = {_scale(found) for title in table.titles for found in _IN_TITLE.finditer(plain(title))}
+    lettered = _scales_from_last_letters(channels)
+    found = {}
+    for column in channels:
+        units = {unit for text in column.cell_units | beside.get(column.name, set()) if (unit := unit_in(text))}
+        if column.name in beside and not all(map(unit_in, beside[column.name])):
+            units = column.cell_units
+        scale = _own_scale(table, column, units) or lettered.get(column.name)
+        if not (scale or units or column.heading.unit or _is_other_quantity(column)):
+            if not given and len(titled) > 1:
+                raise InputError(
+                    f"{table.source}: its title lines name more than one scale. Choose one with --temperature-unit"
+                )
+            scale = given or next(iter(titled), None)
+        if scale == "K" and not _DIFFERENCE.search(column.name) and _median(column) < LOWEST_KELVIN:
+            if not given:
+                raise InputError(
+                    f"{table.source}, column {column.name!r}: at about {_median(column):g}, its K could be kelvin or the "
+                    "thermocouple's type. Give the scale with --temperature-unit K, C or F"
+                )
+            scale = given
+        if scale:
+            found[column.name] = scale
+    return found
+
+
+def to_celsius(name: str, values: NDArray[np.float64], scale: str) -> NDArray[np.float64]:
+    zero = 0.0 if _DIFFERENCE.search(name) else {"F": 32.0, "K": 273.15}[scale]
+    return np.round((values - zero) / (1.8 if scale == "F" else 1), 9)
+
+
+def celsius_name(name: str, scale: str) -> str:
+    """So that no heading says °F above values in °C."""
+    text = plain(name)
+    if found := _IN_NAME.search(text):
+        return text[: found.start()] + "°C" + text[found.end() :]
+    last = _LAST_LETTER.fullmatch(text)
+    return text[:-1] + "C" if last and last["letter"].upper() == scale else name
+
+
+def _scale(found: re.Match[str]) -> str:
+    return (found["scale"] or found["word"] or found["letter"])[0].upper()
+
+
+def _median(column: Column) -> float:
+    known = column.values[~np.isnan(column.values)]
+    return float(np.median(known)) if len(known) else np.nan
+
+
+def _own_scale(table: Table, column: Column, units: set[str]) -> str | None:
+    def scale_of(text: str) -> str | None:
+        found = _IN_NAME.search(plain(text))
+        return _scale(found) if found else None
+
+    # A bare K in the next column is the thermocouple's type.
+    in_cells = {scale_of(f"({unit})") for unit in units if unit != "K" or unit in column.cell_units} - {None}
+    if len(in_cells) > 1:
+        raise InputError(f"{table.source}, column {column.name!r}: the scale changes part-way. Split the log there")
+    stated = [*in_cells, scale_of(f"({column.heading.unit})"), *map(scale_of, column.heading.labels)]
+    return next(filter(None, stated), None)
+
+
+def _scales_from_last_letters(channels: list[Column]) -> dict[str, str]:
+    """`temp_F` is in °F, but `TC_F` beside `TC_E` is one of a series, and a lone `T_F` may be the feed."""
+    endings = {column.name: found for column in channels if (found := _LAST_LETTER.fullmatch(plain(column.name)))}
+    found_scales = {}
+    for column in channels:
+        ending = endings.get(column.name)
+        if not ending or (letter := ending["letter"].upper()) not in "CFK":
+            continue
+        kin = [other.name for other in channels if re.fullmatch(re.escape(column.name[:-1]) + r"[^\W\d]+", other.name)]
+        series = any(name[len(column.name) - 1 :].upper() not in ("C", "F", "K") for name in kin)
+        shared = sum(other["letter"] == ending["letter"] for other in endings.values()) >= min(2, len(channels))
+        plausible = letter != "K" or _median(column) >= LOWEST_KELVIN
+        if not series and plausible and ("temp" in ending["stem"].lower() or (shared and ending["letter"].isupper())):
+            found_scales[column.name] = letter
+    return found_scales
+
+
+def _is_other_quantity(column: Column) -> bool:
+    on_off = bool(np.isin(column.values[~np.isnan(column.values)], (0, 1)).all())
+    suffix = re.search(r"[(\[]([^(\[]*)[)\]]$", plain(column.name))
+    return on_off or bool(_OTHER_QUANTITY.search(column.name) or (suffix and unit_in(suffix[1])))

@@ -1,0 +1,53 @@
+"""The words that loggers put in headings and cells."""
+
+import re
+import unicodedata
+
+SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
+_TIME_UNITS = {
+    "ns": r"ns|nanos(?:econds?)?",
+    "us": r"[uμ]s(?:ec)?|micros(?:econds?)?",
+    "ms": r"ms(?:ec)?|millis(?:ec(?:ond)?s?)?",
+    "s": r"s|sec(?:ond)?s?|sek(?:unden)?|秒|с|сек",
+    "min": r"min(?:ute)?s?|minuten|分|мин",
+    "h": r"h|hrs?|hours?|std|stunden",
+    "d": r"d|days?",
+}
+# `o` is what NFKC makes of º, which people type for °.
+DEGREES = r"(?:(?:[°˚\ufffd]|\bo|\bdeg(?:rees?|\.)?|(?<=_)deg|\bgrad)[ _]?(?P<scale>[cfk])(?![a-z0-9])|(?P<word>celsius|fahrenheit|kelvin))"
+_OTHER_UNITS = (
+    r"[cfk]|% ?(?:rh|rf)?|[mkuμ]?(?:v|a|w|wh|ohms?|ω|hz)(?: ?[ad]c)?|[hkm]?pa|m?bar|psi[ag]?|rpm|ppm|lu?x|[mck]?[mgl]"
+    r"|[lg]pm|[a-z0-9]{1,4}/[a-z0-9^]{1,4}"
+)
+_UNIT = re.compile("|".join([DEGREES, *_TIME_UNITS.values(), _OTHER_UNITS]), re.I)
+_NO_VALUE = re.compile(
+    r"[\W_]*(?:[+-]?inf(?:inity)?|nan|n/?a|n\.a|null|none|nil|err(?:or)?\d*|o\.?l|ovl?d?|o\.?f|(?:over|under) ?(?:load|range|flow)?"
+    r"|open(?: tc)?|burn ?out|fault|bad|invalid|no ?data|(?:div/0|value|ref|num|name|nv))?[\W_]*",
+    re.I,
+)
+TIME_WORD = re.compile(
+    r"(?<![a-z])(?:(?:date|run|unix|up|rel)?time(?:stamp)?|date|elapsed|epoch|unix|x_value|(?:uhr|lauf)?zeit(?:stempel)?|datum"
+    r"|tiempo|fecha|hora|heure|tempo|tijd|tid|czas|[cč]as|время|дата)(?![a-z])|時間|時刻|日時|时间",
+    re.I,
+)
+
+
+def plain(text: str) -> str:
+    """Text with full-width signs, ℃, odd spaces and the like in their everyday form."""
+    return unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+
+
+def unit_in(cell: str) -> str:
+    """The unit, where a cell holds nothing else; it may be in brackets."""
+    bare = plain(cell).strip("()[] ")
+    return bare if _UNIT.fullmatch(bare) else ""
+
+
+def time_unit(word: str) -> str | None:
+    """The key in SECONDS that a word stands for."""
+    return next((unit for unit, spellings in _TIME_UNITS.items() if re.fullmatch(spellings, word, re.I)), None)
+
+
+def means_no_value(cell: str) -> bool:
+    """An empty cell, or a logger's or a spreadsheet's way of saying that there is no reading."""
+    return len(cell) < 40 and bool(_NO_VALUE.fullmatch(cell))
