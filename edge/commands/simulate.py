@@ -1,0 +1,39 @@
+"""`softherm simulate`: data from the built-in plants."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from edge.commands import simulate_reactor
+from edge.commands.bounds import between
+from models.files import replacing
+from models.logs.writer import write_csv
+from models.plants.vessel import simulate_vessel
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    plants = parser.add_subparsers(title="plants", metavar="PLANT", required=True)
+    vessel = plants.add_parser("vessel", help="a water vessel cooled or heated by a jet: probe temperatures over time")
+    vessel.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.csv")
+    vessel.add_argument(
+        "--seed", type=between(0, 2**32), default=0, help="another seed repeats the experiment (default 0)"
+    )
+    vessel.add_argument("--nozzle", type=str.upper, choices=["I", "Y"], default="I", help="Y disturbs C1M (default I)")
+    vessel.add_argument("--mode", choices=["cooling", "heating"], default="cooling", help="(default cooling)")
+    vessel.add_argument("--seconds", type=between(1.0, 86_400.0), default=900, help="the run's length (default 900)")
+    vessel.add_argument("--rate-hz", type=between(0.01, 100.0), default=10, help="rows per second (default 10)")
+    vessel.set_defaults(simulate=_vessel)
+    reactor = plants.add_parser("reactor", help="a tubular reactor: temperature against position")
+    simulate_reactor.configure(reactor)
+    reactor.set_defaults(simulate=simulate_reactor.run)
+
+
+def run(args: argparse.Namespace) -> None:
+    args.simulate(args)
+
+
+def _vessel(args: argparse.Namespace) -> None:
+    log = simulate_vessel(args.seed, args.nozzle, args.mode, args.seconds, args.rate_hz)
+    with replacing(args.output) as file:
+        write_csv(file, {"time_s": log.time_s} | log.channels)
+    print(f"{args.output}: {len(log.time_s):,} rows of a {log.source}; nothing in it was measured", file=sys.stderr)
