@@ -1,0 +1,131 @@
+"""Eq. 1 of Wang et al. 2025 (doi 10.3303/CET25120030): T_Y = α + β T_X + γ T_S + δ dT_X/dt."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from models.estimators.contract import Estimates, Floats, Model, Part
+from models.estimators.margin import Envelope, doubt, widen
+from models.estimators.slope import Slope
+
+Coefficient = Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]
+Window = Annotated[float, Field(strict=True, gt=0, le=1e8)]
+Size = Annotated[float, Field(strict=True, ge=0)]
+Input = Annotated[str, Field(min_length=1)]
+
+
+class GrayboxSite(Part):
+    alpha: Coefficient
+    beta: Coefficient
+    gamma: Coefficient
+    delta: Coefficient
+    reference: Input | None = None
+    slope_window_s: Window | None = None
+    margin: Size | None = None  # 95 % half-width inside the training ranges, with a full slope window
+    warmup_margin: Size | None = None  # added while the window is empty, and less as it fills; by default `margin`
+
+
+class GrayboxModel(Model):
+    kind: Literal["graybox"] = "graybox"
+    supply: Input
+    reference: Input | None = None
+    slope_window_s: Window | None = None
+    step_s: Size | None = None  # of the training log: a value repeated within it is not a new reading
+    ranges: dict[str, tuple[float, float]] | None = None  # of each input in training
+    sites: Annotated[dict[str, GrayboxSite], Field(min_length=1, max_length=10_000)]
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for name, site in self.sites.items():
+            for key in ("reference", "slope_window_s"):
+                if getattr(site, key) is None and getattr(self, key) is None:
+                    raise ValueError(f"{key}: missing. Give it for the whole model, or for the site {name!r}")
+        if len({site.margin is None for site in self.sites.values()}) > 1:
+            raise ValueError("sites: only some have a margin. Give one for every site, or for none")
+        for name, (low, high) in (self.ranges or {}).items():
+            if low > high:
+                raise ValueError(f"ranges.{name}: {low} is above {high}. Give the lowest value first")
+        return self
+
+    @property
+    def slopes(self) -> list[tuple[str, float]]:
+        """Each site's reference and slope window."""
+        return [
+            (site.reference or self.reference or "", site.slope_window_s or self.slope_window_s or 0.0)
+            for site in self.sites.values()
+        ]
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(dict.fromkeys([self.supply, *(reference for reference, _ in self.slopes)]))
+
+    @property
+    def needs(self) -> dict[str, list[str]]:
+        return {name: [self.supply, reference] for name, (reference, _) in zip(self.sites, self.slopes, strict=True)}
+
+    @property
+    def memory_s(self) -> float:
+        return max(window for _, window in self.slopes)
+
+    def estimator(self) -> "GrayboxEstimator":
+        return GrayboxEstimator(self)
+
+
+class GrayboxEstimator:
+    """One matrix product per block. Its terms are 1, T_S, and T_X and dT_X/dt for each reference and window in use."""
+
+    def __init__(self, model: GrayboxModel) -> None:
+        inputs, sites, slopes = model.inputs, list(model.sites.values()), model.slopes
+        groups = {pair: group for group, pair in enumerate(dict.fromkeys(slopes))}
+        self._slopes = [(inputs.index(name), Slope(window, model.step_s or 0.0)) for name, window in groups]
+        self._group_of_site = np.array([groups[pair] for pair in slopes])
+        self._coefficients = np.zeros((2 + 2 * len(groups), len(sites)))
+        weights = np.zeros((len(inputs), len(sites)))
+        for column, (site, pair) in enumerate(zip(sites, slopes, strict=True)):
+            first = 2 + 2 * groups[pair]
+            self._coefficients[[0, 1, first, first + 1], column] = site.alpha, site.gamma, site.beta, site.delta
+            weights[0, column], weights[inputs.index(pair[0]), column] = min(abs(site.gamma), 1.0), 1.0
+        self._envelope = Envelope(inputs, model.ranges, weights) if model.ranges else None
+        self._margins = None if sites[0].margin is None else np.array([[site.margin for site in sites]])
+        self._warmup = np.array([(site.margin if site.warmup_margin is None else site.warmup_margin) for site in sites])
+
+    def update(self, times: Floats, rows: Floats) -> Estimates:
+        terms: list[float] = []
+        unsettled = []
+        for index, (time, row) in enumerate(zip(times.tolist(), rows.tolist(), strict=True)):
+            supply = row[0]
+            terms += (1.0, supply)
+            for group, (column, slope) in enumerate(self._slopes):
+                reference = row[column]
+                rate, fill, trusted = slope.update(time, reference)
+                absent = reference != reference
+                terms += (0.0, 0.0) if absent else (reference, rate)  # NaN would spread to the other groups' sites
+                if fill < 1.0 or not trusted:
+                    unsettled.append((index, group, fill, trusted, absent))
+        values = np.array(terms).reshape(-1, len(self._coefficients)).dot(self._coefficients)
+        margins, warming = self._margins, None
+        if margins is not None and len(values) != 1:
+            margins = margins.repeat(len(values), axis=0)
+        if unsettled:
+            fills, trust, absence = self._by_site(unsettled, len(values))
+            values[absence > 0] = np.nan
+            warming = trust == 0
+            if margins is not None:
+                margins = margins + self._warmup * (1.0 - fills)
+        distance = self._envelope.distance(rows) if self._envelope else None
+        return Estimates(values, None if margins is None else widen(margins, distance), doubt(distance, warming))
+
+    def state(self) -> dict[str, Any]:
+        return {"slopes": [slope.state() for _, slope in self._slopes]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for (_, slope), saved in zip(self._slopes, state["slopes"], strict=True):
+            slope.restore(saved)
+
+    def _by_site(self, unsettled: list[tuple[int, int, float, bool, bool]], rows: int) -> Floats:
+        """Fill, trust and absence, each as (rows, sites)."""
+        table = np.array(unsettled)
+        by_group = np.tile([1.0, 1.0, 0.0], (rows, len(self._slopes), 1))
+        by_group[table[:, 0].astype(int), table[:, 1].astype(int)] = table[:, 2:]
+        return by_group[:, self._group_of_site].transpose(2, 0, 1)

@@ -1,0 +1,109 @@
+"""Reading and writing model files. They are JSON, so loading one runs no code."""
+
+import importlib
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+import orjson
+from pydantic import ValidationError
+
+from models.errors import InputError
+from models.estimators.contract import Model
+from models.files import replacing
+from models.names import check_name
+
+FORMAT = 1
+MAX_BYTES = 32 * 2**20
+_INDENT_BELOW_BYTES = 2**16  # small files are for people to read
+
+# The class of each kind, in the module of the same name, which is imported only when a file asks for it.
+KINDS = {"graybox": "GrayboxModel", "auto": "AutoModel", "field": "FieldModel"}
+
+
+def load_model(path: Path) -> Model:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give the path of a model file from `softherm train`") from None
+    try:
+        return _build(_parse(content))
+    except ValidationError as error:
+        raise InputError(f"{path}: {_describe(error)}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def save_model(model: Model, path: Path) -> None:
+    content = _encode(model)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: the model is over the limit of {MAX_BYTES >> 20} MiB. Split its sites among files")
+    if len(content) < _INDENT_BELOW_BYTES:
+        content = _encode(model, orjson.OPT_INDENT_2)
+    with replacing(path) as file:
+        file.write(content)
+
+
+def model_id(model: Model) -> str:
+    """Eight hex digits that change with the model's content, and not with its file's layout."""
+    return f"{zlib.crc32(_encode(model)):08x}"
+
+
+def _encode(model: Model, layout: int = 0) -> bytes:
+    content = model.model_dump(mode="json", exclude_none=True)
+    return orjson.dumps(
+        {"format": FORMAT, "kind": content["kind"]} | content, option=layout | orjson.OPT_APPEND_NEWLINE
+    )
+
+
+def _parse(content: bytes) -> Any:
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MiB for a model file. Is it the right file?")
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise ValueError(f"{place}: not valid JSON ({error.msg}). Mend it, or train the model again") from None
+    except UnicodeDecodeError:
+        raise ValueError("not UTF-8 text. A model file is JSON: save it as UTF-8") from None
+    except RecursionError:
+        raise ValueError("nested too deeply to be a model file. Is it the right file?") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in content:
+            raise ValueError(f"the key {key!r} is given twice. Keep one")
+        content[key] = value
+    return content
+
+
+def _build(content: Any) -> Model:
+    if not isinstance(content, dict) or type(content.get("format")) is not int:
+        raise ValueError(f'not a model file, which starts with {{"format": {FORMAT}, "kind": ...')
+    if content["format"] > FORMAT:
+        raise ValueError(
+            f"format {content['format']} is newer than format {FORMAT}, which this softherm reads. "
+            "Upgrade softherm, or train the model again with this version"
+        )
+    kind = content.get("kind")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise ValueError(f"kind: must be one of {', '.join(KINDS)} for a model that runs on readings, not {kind!r}")
+    model_class: type[Model] = getattr(importlib.import_module(f"models.estimators.{kind}"), KINDS[kind])
+    model = model_class.model_validate(content)
+    for site in model.needs:
+        check_name(site)
+    return model
+
+
+def _describe(error: ValidationError) -> str:
+    wording = {"missing": "missing. Add it", "extra_forbidden": "unknown key. Check its spelling, or remove it"}
+    faults = []
+    for fault in error.errors()[:3]:
+        place = ".".join(str(key) if str(key).isprintable() else repr(key) for key in fault["loc"])
+        cause = wording.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+        faults.append(f"{place}: {cause}" if place else cause)
+    return "; ".join(faults)

@@ -1,0 +1,39 @@
+"""Quality flags, `good` or `<quality>:<reason>`, and what they mean to an operator."""
+
+from collections.abc import Collection
+
+_REASONS = {
+    "no-value": "The channel has no value. Check the probe and its wiring.",
+    "out-of-range": "The reading is one that no thermocouple can give. Look for an open circuit, then check the "
+    "register's type and scale with `softherm probe`.",
+    "spike": "The reading jumped further than is plausible and is held back until it lasts. If this keeps happening, "
+    "look for a loose terminal, electrical noise, or a fault code that the site file does not list.",
+    "frozen": "The reading has stopped changing while other probes go on. Warm the probe by hand; if it does not "
+    "follow, restart its module.",
+    "process-off": "The process is outside the conditions in `valid_when`, so the model does not apply. "
+    "Check the pump, the level or the run signal.",
+    "warming-up": "The filters are still filling after a start or a gap. This passes by itself.",
+    "extrapolating": "The inputs are far outside the training data. If this is normal operation, "
+    "record a run that covers it and train again.",
+    "unknown-field": "The readings fit none of the fields that the model knows. Check the probes and their "
+    "positions, or add this operating point to the model.",
+    "not-steady": "The probes are moving fast, and a field model assumes steady state. This passes as they settle.",
+    "drift": "The real probe at this site keeps leaving the margin. Check that probe, then record a run and train again.",
+}
+_UNKNOWN = "The device reports a fault on this channel. See its raw readings with `softherm probe`."
+
+
+def explain(flag: str) -> str:
+    """A flag's reason in words, with what to try."""
+    return "All is well." if flag == "good" else _REASONS.get(flag.rpartition(":")[2], _UNKNOWN)
+
+
+def is_bad(flag: str) -> bool:
+    return flag.startswith("bad")
+
+
+def worst_quality(flags: Collection[str]) -> str:
+    """Of flags that are not good."""
+    if not flags:
+        return "good"
+    return "bad" if min(flags).startswith("bad") else "uncertain"  # `bad` sorts first
