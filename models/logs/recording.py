@@ -11,6 +11,7 @@ from models.logs.writer import header_line
 FORMAT = 1
 Calibrations = dict[str, tuple[float, float]]  # channel: (offset, gain)
 _FIRST_LINE = re.compile(r"\W*softherm recording\W+format (\d{1,9})")  # a spreadsheet may split it at the comma
+_SEPARATORS = re.compile(r'[\s,;"]')  # lost from a name when its line is read as cells
 
 
 def header(calibrations: Calibrations, started: datetime) -> str:
@@ -41,13 +42,14 @@ def is_recording(titles: list[str]) -> bool:
     return any(map(_FIRST_LINE.match, titles))
 
 
-def read_calibrations(source: str, titles: list[str]) -> Calibrations:
+def read_calibrations(source: str, titles: list[str], channels: Iterable[str]) -> Calibrations:
+    spelt = {_SEPARATORS.sub("", channel): channel for channel in channels}
     calibrations = {}
     for line in titles:
         if line.startswith("# calibration "):
             try:
                 name, _, offset, _, gain = line.removeprefix("# calibration ").rsplit(maxsplit=4)
-                calibrations[name] = (float(offset), float(gain))
+                calibrations[spelt.get(_SEPARATORS.sub("", name), name)] = (float(offset), float(gain))
             except ValueError:
                 raise InputError(
                     f"{source}: the line {line!r} is damaged. Write it as '# calibration NAME offset 0.0 gain 1.0'"

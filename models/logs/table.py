@@ -19,6 +19,7 @@ from models.logs.parsing.headings import read_headings
 from models.logs.parsing.layout import SEPARATORS, find_layout
 from models.logs.parsing.numbers import decimal_mark
 from models.logs.parsing.source import line_blocks
+from models.logs.parsing.stamps import Rows
 from models.logs.recording import check_format
 
 # The layout is judged from this much of the file.
@@ -50,7 +51,10 @@ class Table:
         columns = self.columns
         return columns[require_name(self.source, name, columns, "column")]
 
-    def keep(self, rows: NDArray[np.bool_]) -> None:
+    def after(self, column: Column) -> Column | None:
+        return next(iter(self.fields[self.fields.index(column) + 1 :]), None)
+
+    def keep(self, rows: Rows) -> None:
         self.line_numbers = self.line_numbers[rows]
         for column in self.fields:
             column.keep(rows)

@@ -4,17 +4,17 @@ import re
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.errors import InputError
 from models.logs.parsing.column import Column
 from models.logs.table import Table
 from models.logs.vocabulary import DEGREES, plain, unit_in
 
+_CONVERSIONS = {"F": ("°F", 32.0, 1.8), "K": ("kelvin", 273.15, 1.0)}
 LOWEST_KELVIN = 170  # below this, K more likely names the thermocouple's type
 _PER = r"(?! ?/ ?(?:s|min|h|m|w)\b)"  # a rate, such as °F/min
 _IN_NAME = re.compile(rf"(?<![/·*])(?:{DEGREES}|(?<=[(\[]) ?(?P<letter>[cfk]) ?(?=[)\]])){_PER}", re.I)
-_LAST_LETTER = re.compile(r"(?P<stem>.+?)(?:[ _,/]+|(?<=emp)|(?<=ature))(?P<letter>[A-Za-z])")
+_LAST_LETTER = re.compile(r"(?P<stem>.+?)(?<![Tt]ype)(?<![Tt]yp)(?:[ _,/]+|(?<=emp)|(?<=ature))(?P<letter>[A-Za-z])")
 _IN_TITLE = re.compile(
     rf"(?:\bunits?|\beinheit|\bscale|\btemp\w*)\W+(?:in )?(?:{DEGREES}|(?P<letter>[cfk])(?![\w-]| ?typ))", re.I
 )
@@ -22,45 +22,65 @@ _DIFFERENCE = re.compile(r"(?i:delta|diff|\brise\b|superheat|subcool)|[Δ∆]|(?
 _OTHER_QUANTITY = re.compile(r"(?i)humid|\brh\b|flow|press|level|speed|volt|power|valve|pump|duty")
 
 
-def scales(table: Table, channels: list[Column], given: str | None) -> dict[str, str]:
-    """C, F or K for each channel whose scale is known: from the column, else the option, else the title lines."""
-    beside = {left.name: set(right.texts) for left, right in pairwise(table.fields) if not right.numeric}
-    titled = {_scale(found) for title in table.titles for found in _IN_TITLE.finditer(plain(title))}
+def convert_to_celsius(table: Table, channels: list[Column], given: str | None) -> dict[str, str]:
+    """Convert the columns' values, and give the new name of each that was converted."""
+    scales = _scales(table, channels, given)
+    renamed: dict[str, str] = {}
+    taken = {column.name for column in channels}
+    for scale, (spoken, zero, per_kelvin) in _CONVERSIONS.items():
+        columns = [column for column in channels if scales[column] == scale]
+        for column in columns:
+            offset = 0 if _DIFFERENCE.search(column.name) else zero
+            column.values = np.round((column.values - offset) / per_kelvin, 9)
+            name = _celsius_name(column.name, scale)
+            while name != column.name and name in taken:
+                name += " converted"
+            renamed[column.name] = name
+            taken.add(name)
+        if columns:
+            table.notes.append(f"Converted from {spoken} to °C: {', '.join(column.name for column in columns)}.")
+    return renamed
+
+
+def _scales(table: Table, channels: list[Column], given: str | None) -> dict[Column, str | None]:
+    """C, F or K where it is known: from the column, else the option, else the title lines."""
     lettered = _scales_from_last_letters(channels)
-    found = {}
+    beside = {left: _units_held_by(right) for left, right in pairwise(table.fields)}
+    scales = {}
     for column in channels:
-        units = {unit for text in column.cell_units | beside.get(column.name, set()) if (unit := unit_in(text))}
-        if column.name in beside and not all(map(unit_in, beside[column.name])):
-            units = column.cell_units
+        units = column.cell_units | beside.get(column, set())
         scale = _own_scale(table, column, units) or lettered.get(column.name)
         if not (scale or units or column.heading.unit or _is_other_quantity(column)):
-            if not given and len(titled) > 1:
-                raise InputError(
-                    f"{table.source}: its title lines name more than one scale. Choose one with --temperature-unit"
-                )
-            scale = given or next(iter(titled), None)
+            scale = given or _scale_in_titles(table)
         if scale == "K" and not _DIFFERENCE.search(column.name) and _median(column) < LOWEST_KELVIN:
             if not given:
                 raise InputError(
-                    f"{table.source}, column {column.name!r}: at about {_median(column):g}, its K could be kelvin or the "
-                    "thermocouple's type. Give the scale with --temperature-unit K, C or F"
+                    f"{table.source}, column {column.name!r}: at about {_median(column):g}, its K could be kelvin or "
+                    "the thermocouple's type. Give the scale with --temperature-unit K, C or F"
                 )
             scale = given
-        if scale:
-            found[column.name] = scale
-    return found
+        scales[column] = scale
+    return scales
 
 
-def to_celsius(name: str, values: NDArray[np.float64], scale: str) -> NDArray[np.float64]:
-    zero = 0.0 if _DIFFERENCE.search(name) else {"F": 32.0, "K": 273.15}[scale]
-    return np.round((values - zero) / (1.8 if scale == "F" else 1), 9)
+def _units_held_by(column: Column) -> set[str]:
+    """Meters write the unit in a column after the value. A bare K there is the thermocouple's type."""
+    units = set(map(unit_in, column.texts))
+    return set() if column.numeric or "" in units else units - {"K"}
 
 
-def celsius_name(name: str, scale: str) -> str:
+def _scale_in_titles(table: Table) -> str | None:
+    scales = {_scale(found) for title in table.titles for found in _IN_TITLE.finditer(plain(title))}
+    if len(scales) > 1:
+        raise InputError(f"{table.source}: its title lines name more than one scale. Choose with --temperature-unit")
+    return next(iter(scales), None)
+
+
+def _celsius_name(name: str, scale: str) -> str:
     """So that no heading says °F above values in °C."""
     text = plain(name)
-    if found := _IN_NAME.search(text):
-        return text[: found.start()] + "°C" + text[found.end() :]
+    if _IN_NAME.search(text):
+        return _IN_NAME.sub(lambda unit: "Celsius" if unit["word"] else "°C", text)
     last = _LAST_LETTER.fullmatch(text)
     return text[:-1] + "C" if last and last["letter"].upper() == scale else name
 
@@ -79,11 +99,11 @@ def _own_scale(table: Table, column: Column, units: set[str]) -> str | None:
         found = _IN_NAME.search(plain(text))
         return _scale(found) if found else None
 
-    # A bare K in the next column is the thermocouple's type.
-    in_cells = {scale_of(f"({unit})") for unit in units if unit != "K" or unit in column.cell_units} - {None}
+    in_cells = {scale_of(f"({unit})") for unit in units} - {None}
     if len(in_cells) > 1:
         raise InputError(f"{table.source}, column {column.name!r}: the scale changes part-way. Split the log there")
-    stated = [*in_cells, scale_of(f"({column.heading.unit})"), *map(scale_of, column.heading.labels)]
+    stated = [*in_cells, scale_of(f"({column.heading.unit})"), scale_of(column.name)]
+    stated += [scale_of(label) for label in column.heading.labels if not re.search(r"\d", label)]
     return next(filter(None, stated), None)
 
 

@@ -13,28 +13,39 @@ _TIME_UNITS = {
     "h": r"h|hrs?|hours?|std|stunden",
     "d": r"d|days?",
 }
-# `o` is what NFKC makes of º, which people type for °.
-DEGREES = r"(?:(?:[°˚\ufffd]|\bo|\bdeg(?:rees?|\.)?|(?<=_)deg|\bgrad)[ _]?(?P<scale>[cfk])(?![a-z0-9])|(?P<word>celsius|fahrenheit|kelvin))"
+DEGREES = (  # U+FFFD is a ° that some other program could not decode
+    r"(?:(?:[°\ufffd]|\b(?-i:o(?=[CF]))|(?<![a-z])(?:deg(?:rees?|\.)?|grad))[ _]?(?P<scale>[cfk])(?![a-z0-9])"
+    r"|(?P<word>celsius|fahrenheit|kelvin))"
+)
 _OTHER_UNITS = (
     r"[cfk]|% ?(?:rh|rf)?|[mkuμ]?(?:v|a|w|wh|ohms?|ω|hz)(?: ?[ad]c)?|[hkm]?pa|m?bar|psi[ag]?|rpm|ppm|lu?x|[mck]?[mgl]"
     r"|[lg]pm|[a-z0-9]{1,4}/[a-z0-9^]{1,4}"
 )
 _UNIT = re.compile("|".join([DEGREES, *_TIME_UNITS.values(), _OTHER_UNITS]), re.I)
 _NO_VALUE = re.compile(
-    r"[\W_]*(?:[+-]?inf(?:inity)?|nan|n/?a|n\.a|null|none|nil|err(?:or)?\d*|o\.?l|ovl?d?|o\.?f|(?:over|under) ?(?:load|range|flow)?"
-    r"|open(?: tc)?|burn ?out|fault|bad|invalid|no ?data|(?:div/0|value|ref|num|name|nv))?[\W_]*",
+    r"[\W_]*(?:inf(?:inity)?|nan|n[/.]?a|null|none|nil|err(?:or)?\d*|o\.?l|ovl?d?|o\.f|open(?: tc)?|burn ?out|fault|bad"
+    r"|(?:over|under) ?(?:load|range|flow)?|invalid|no ?data|(?<=#)(?:div/0|value|ref|num|name|nv))?[\W_]*",
     re.I,
 )
-TIME_WORD = re.compile(
-    r"(?<![a-z])(?:(?:date|run|unix|up|rel)?time(?:stamp)?|date|elapsed|epoch|unix|x_value|(?:uhr|lauf)?zeit(?:stempel)?|datum"
-    r"|tiempo|fecha|hora|heure|tempo|tijd|tid|czas|[cč]as|время|дата)(?![a-z])|時間|時刻|日時|时间",
+_TIME_WORD = re.compile(
+    r"(?:date|run|unix|up|rel)?time(?:stamp)?|date|elapsed|epoch|unix|(?:uhr|lauf)?zeit(?:stempel)?|datum|tiempo|fecha"
+    r"|hora|heure|tempo|tijd|tid|czas|[cč]as|время|дата|.*(?:時間|時刻|日時|时间)",
     re.I,
 )
 
 
 def plain(text: str) -> str:
     """Text with full-width signs, ℃, odd spaces and the like in their everyday form."""
-    return unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+    return unicodedata.normalize("NFKC", text.replace("º", "°").replace("˚", "°")).replace("−", "-").strip()
+
+
+def words(heading: str) -> list[str]:
+    """`ElapsedTime_ms` gives Elapsed, Time and ms."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", plain(heading)))
+
+
+def speaks_of_time(heading: str) -> bool:
+    return heading == "X_Value" or any(map(_TIME_WORD.fullmatch, words(heading)))
 
 
 def unit_in(cell: str) -> str:

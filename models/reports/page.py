@@ -22,7 +22,7 @@ PLOT_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "font.size": 10,
     "figure.constrained_layout.use": True,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",

@@ -36,18 +36,19 @@ class Body:
         self._line_numbers: list[NDArray[np.int32]] = []
         self._has_value: list[NDArray[np.bool_]] = []
         self._overlong: list[int] = []
-        self._left_out: list[int] = []
+        above = range(layout.first_row if headings.names_row is None else headings.names_row + 1, layout.first_row)
+        self._left_out = [row + 1 for row in above if NUMBER in layout.row_kinds[row] and layout.is_heading(row)]
 
     def read(self, blocks: Iterable[list[str]], notes: list[str]) -> tuple[list[Column], NDArray[np.int32]]:
         """The columns, and the line that each row came from."""
         for block in blocks:
-            if self._next_line * len(self._builders) > MAX_CELLS:
+            if (self._next_line + len(block)) * len(self._builders) > MAX_CELLS:
                 raise InputError(f"{self._source}: over the limit of {MAX_CELLS:,} cells. Split the log")
             self._add(tidy(block, self._separator))
         has_value = np.concatenate(self._has_value)
         if len(self._overlong) > max(3, len(has_value) / 20):
             raise InputError(
-                f"{self._source}, line {self._overlong[0]}: this and {len(self._overlong) - 1} more rows have more numbers "
+                f"{self._source}, line {self._overlong[0]}: {len(self._overlong)} rows from here on have more numbers "
                 f"than the {len(self._builders)} columns before them. Split the log where its columns change"
             )
         if self._left_out:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from models.logs.parsing.headings import Heading
 from models.logs.parsing.numbers import parse_number
-from models.logs.parsing.stamps import Stamps, parse_stamps
+from models.logs.parsing.stamps import Rows, Stamps, parse_stamps
 from models.logs.vocabulary import means_no_value
 
 MAX_DISTINCT_TEXTS = 100
@@ -18,7 +19,7 @@ MAX_DISTINCT_TEXTS = 100
 _SWITCH_WORDS = {"on": np.inf, "true": np.inf, "off": -np.inf, "false": -np.inf}
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     heading: Heading
     values: NDArray[np.float64]  # NaN where a cell holds no number
@@ -31,14 +32,14 @@ class Column:
     def name(self) -> str:
         return self.heading.name
 
-    @property
+    @cached_property
     def numeric(self) -> bool:
         """It holds numbers, or would if its probe worked."""
         if self.stamps is not None:
             return False
         return not np.isnan(self.values).all() or (self.heading.named and all(map(means_no_value, self.texts)))
 
-    def keep(self, rows: NDArray[np.bool_]) -> None:
+    def keep(self, rows: Rows) -> None:
         self.filled = self.filled[rows]
         if self.stamps is None:
             self.values = self.values[rows]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from models.logs.parsing.cells import SPACES, split
 from models.logs.parsing.numbers import Number, parse_number
@@ -43,9 +44,7 @@ def _cut_short(last: Number, above: list[Number], decimal: str) -> bool:
     if len(forms) == 1 and (padded or _form(above[0])[0] > 2 or above[0].power):  # a fixed number of decimals
         return _form(last) not in forms
     values = [number.value(decimal) for number in above]
-    usual_step = max(
-        (abs(after - before) for before, after in zip(values, values[1:], strict=False)), default=abs(values[0]) / 2
-    )
+    usual_step = max((abs(after - before) for before, after in pairwise(values)), default=abs(values[0]) / 2)
     return abs(last.value(decimal) - values[-1]) > max(3 * usual_step, abs(values[-1]) / 20)
 
 

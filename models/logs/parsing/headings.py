@@ -5,19 +5,22 @@ from collections import Counter
 from typing import NamedTuple
 
 from models.errors import InputError
-from models.logs.parsing.cells import EMPTY, NUMBER, SPACES, STAMP, TEXT, kinds, split
+from models.logs.parsing.cells import NUMBER, SPACES, STAMP, TEXT, kinds, split
 from models.logs.parsing.layout import Layout
-from models.logs.vocabulary import TIME_WORD, plain, unit_in
+from models.logs.vocabulary import speaks_of_time, unit_in
 
 MAX_HEADING_ROWS = 12
-_COMMENT_SIGN = re.compile(r"\s*(?:[#%]+|//)\s*(?=[^\W\d])")
+_COMMENT_SIGN = re.compile(r"^(?:[#%]+|//)\s*(?=[^\W\d])")
 
 
 class Heading(NamedTuple):
     name: str  # unique; `column 3` where the file gives none
-    named: bool
     unit: str  # from a row of units
-    labels: list[str]  # the column's cells in every row of headings
+    labels: list[str]  # the column's cells in every row of headings, its name first
+
+    @property
+    def named(self) -> bool:
+        return bool(self.labels)
 
 
 class Headings(NamedTuple):
@@ -35,74 +38,68 @@ def read_headings(source: str, layout: Layout) -> Headings:
             "Give each column a name; with decimal commas, save the log with semicolons between the columns"
         )
     width = max([width, *(len(rows[row]) for row in ranked[:1])])
-    padded = [rows[row] + [""] * width for row in ranked]
-    units = [cells for cells in padded[1:] if _holds_units(cells)]
-    units += [cells + [""] * width for cells in layout.rows[: layout.first_row] if _labelled_as_units(layout, cells)]
-    labels = [[cells[column] for cells in padded if cells[column]] for column in range(width)]
-    names = _unique([found[0] if found else f"column {column + 1}" for column, found in enumerate(labels)])
-    columns = [
-        Heading(
-            name, bool(labels[column]), next(filter(None, (unit_in(row[column]) for row in units)), ""), labels[column]
-        )
-        for column, name in enumerate(names)
-    ]
-    return Headings(columns, ranked[0] if ranked else None)
+    unit_rows = [rows[row] for row in ranked[1:] if _holds_units(rows[row])]
+    unit_rows += [cells for cells in layout.rows[: layout.first_row] if _is_labelled_units(layout, cells)]
+    labels = [_cells_of(column, [rows[row] for row in ranked]) for column in range(width)]
+    units = [next(filter(None, map(unit_in, _cells_of(column, unit_rows))), "") for column in range(width)]
+    names = _unique([found[0] if found else f"column {column}" for column, found in enumerate(labels, 1)])
+    return Headings(list(map(Heading, names, units, labels)), ranked[0] if ranked else None)
+
+
+def _cells_of(column: int, rows: list[list[str]]) -> list[str]:
+    return [cells[column] for cells in rows if column < len(cells) and cells[column]]
 
 
 def _heading_block(layout: Layout) -> list[int]:
     """The unbroken rows of headings that lie nearest above the data, nearest first."""
     block: list[int] = []
     for row in reversed(range(layout.first_row)):
+        cells = layout.rows[row]
         if layout.is_heading(row):
             block.append(row)
-        elif any(layout.rows[row]) and any(len(layout.rows[found]) >= layout.reach for found in block):
+        elif (not any(cells) or len(cells) < layout.reach) and any(_may_name(layout, found) for found in block):
             break
-    full = [row for row in block if len(layout.rows[row]) >= layout.reach - 1]
-    return (full or block[:1])[:MAX_HEADING_ROWS]
+    return block[:MAX_HEADING_ROWS]
 
 
-def _aligned(layout: Layout, row: int, width: int) -> list[str] | None:
-    """A row's cells, each above its column; None if spaces cannot be made to do that."""
+def _may_name(layout: Layout, row: int) -> bool:
     cells = layout.rows[row]
-    options = [cells]
+    return len(cells) >= layout.reach - 1 and not _holds_units(cells) and not _COMMENT_SIGN.match(cells[0])
+
+
+def _aligned(layout: Layout, row: int, width: int) -> list[str]:
+    """A row's names, each above its column; none if spaces cannot be cut so."""
+    cells = layout.rows[row]
     if layout.separator == SPACES:  # names may hold spaces, and a unit in brackets belongs to the name before it
         line = layout.lines[row].strip().lstrip("#% ")
-        cuts = (r"\s\s+|\t", r"(?<![@(\[\s])\s+(?![@(\[\])°\s])")
-        options = [*(re.split(cut, line) for cut in cuts), split(" ".join(line.split()), SPACES)]
-    elif layout.separator == "\t" and len(cells) != width:  # tabs doubled to line the names up
-        options.append([cell for cell in cells if cell])
-    filled = [column for column, kind in enumerate(layout.typical) if kind != EMPTY]
-    for names in options:
-        names = [name.strip('"') for name in names]
-        if len(names) == width:
-            cells = names
-            break
-        one_name_less = layout.typical.startswith(STAMP * 2) or (
-            layout.typical[0] == STAMP and not TIME_WORD.search(names[0])
-        )
-        if (
-            len(names) == layout.reach - 1 and one_name_less
-        ):  # one name for date and time, or none for a terminal's stamp
-            cells = ["", *names]
-            break
-        if names is not options[0] and layout.separator == "\t" and len(names) == len(filled) and len(cells) < width:
-            cells = [dict(zip(filled, names, strict=True)).get(column, "") for column in range(width)]
-    else:
-        if layout.separator == SPACES:
-            return None
-    first = _COMMENT_SIGN.sub("", cells[0], 1) if _COMMENT_SIGN.match(cells[0]) else cells[0]
-    cells = [first, *cells[1:]]
-    return [cell if kind != STAMP else "" for cell, kind in zip(cells, kinds(cells), strict=True)]
+        cuts = [re.split(gap, line) for gap in (r"\s\s+|\t", r"(?<![@(\[\s])\s+(?![@(\[\])°\s])")]
+        cuts = [[name.strip('"') for name in names] for names in [*cuts, split(" ".join(line.split()), SPACES)]]
+    else:  # tabs may be doubled to line the names up
+        cuts = [cells, [*filter(None, cells)]] if layout.separator == "\t" else [cells]
+    fitting = [names for names in cuts if len(names) == width]
+    fitting += [
+        ["", *names] for names in cuts[: 1 if layout.separator == "\t" else None] if _lacks_first_name(layout, names)
+    ]
+    names = fitting[0] if fitting else [""] if layout.separator == SPACES else cells
+    names = [_COMMENT_SIGN.sub("", names[0]), *names[1:]]
+    return [name if kind != STAMP else "" for name, kind in zip(names, kinds(names), strict=True)] if any(names) else []
+
+
+def _lacks_first_name(layout: Layout, names: list[str]) -> bool:
+    """Date and time share one name, or a terminal's stamp has none."""
+    unnamed = layout.typical.startswith(STAMP * 2) or (layout.typical[0] == STAMP and not speaks_of_time(names[0]))
+    return unnamed and len(names) == layout.reach - 1
 
 
 def _merit(layout: Layout, row: int, cells: list[str]) -> float:
-    """Names differ from each other, and are seldom units or numbers."""
+    """Names differ from each other, reach the last column, and are seldom units or numbers."""
     distinct = list({cells[column] for column in layout.value_columns if column < len(cells)} - {""})
     merit = sum(
-        1.0 if kind == TEXT and not unit_in(cell) else 0.5 if kind != EMPTY else 0.25
+        1 if kind == TEXT and not unit_in(cell) else 0.2 if kind == NUMBER and not cell.isdigit() else 0.5
         for cell, kind in zip(distinct, kinds(distinct), strict=False)
     )
-    return merit * (0.4 if _COMMENT_SIGN.match(layout.rows[row][0]) else 1)
+    is_remark = _COMMENT_SIGN.match(layout.rows[row][0]) or not any(cells[layout.reach - 1 :])
+    return merit * (0.4 if is_remark else 1)
 
 
 def _holds_units(cells: list[str]) -> bool:
@@ -111,13 +108,9 @@ def _holds_units(cells: list[str]) -> bool:
     return 2 * sum(bool(unit_in(cell)) for cell in filled) >= len(filled) and not re.search("(?i)typ|sensor", cells[0])
 
 
-def _labelled_as_units(layout: Layout, cells: list[str]) -> bool:
-    return (
-        "unit" in plain(cells[0]).lower()
-        and layout.reach <= len(cells)
-        and kinds(cells[:1]) != NUMBER
-        and all(unit_in(cell) or not cell or len(cell) < 12 for cell in cells[1:])
-    )
+def _is_labelled_units(layout: Layout, cells: list[str]) -> bool:
+    """A row such as `Y_Unit_Label`, wherever it stands in the title block."""
+    return bool(re.fullmatch(r"(?i)\w*units?\w*:?", cells[0])) and len(cells) >= layout.reach
 
 
 def _unique(names: list[str]) -> list[str]:

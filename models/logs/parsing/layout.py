@@ -1,4 +1,4 @@
-"""Where the table lies in a file, judged by the first lines: the separator, the first row and what each column holds."""
+"""Where the table lies, judged by a file's first lines: the separator, the first row and what each column holds."""
 
 import re
 from collections import Counter
@@ -38,9 +38,9 @@ class Layout:
         return NUMBER in cells or (STAMP in cells and TEXT not in cells)
 
     def is_heading(self, row: int) -> bool:
-        filled = sum(map(bool, self.rows[row]))
-        wide = len(self.rows[row]) >= self.reach and any(self.rows[row][1:])
-        return (wide or filled >= min(2, len(self.value_columns))) and not self.is_data(row)
+        cells = self.rows[row]
+        several = any(cells[1:]) or (self.reach == 1 and any(cells))
+        return several and not self.is_data(row)
 
     @cached_property
     def first_row(self) -> int:
@@ -52,7 +52,7 @@ class Layout:
         for row in reversed(filled[:at]):
             if self.is_data(row):
                 first = row
-            elif self.is_heading(row) and not self.rows[row][0].startswith("#"):
+            elif self.is_heading(row) and len(self.rows[row]) >= self.reach - (self.typical[0] == STAMP):
                 break
         return first
 
@@ -78,41 +78,29 @@ class Layout:
 def find_layout(head: list[str]) -> Layout | None:
     """None if no separator gives rows of values."""
     text = "\n".join(head)
-    delimited = [layout for sign in SEPARATORS if sign != SPACES and sign in text and (layout := _try(head, sign))]
-    best = max(delimited, key=lambda layout: layout.weight, default=None)
+    layouts = [_try(head, sign) for sign in SEPARATORS if sign != SPACES and sign in text]
+    best = max(filter(None, layouts), key=lambda layout: layout.weight, default=None)
     # Dates and names hold spaces too, so spaces are the separator only when no other gives clean rows.
-    if (
-        best
-        and len(best.value_columns) > 1
-        and best.weight > len(best.data_rows)
-        and TEXT not in best.typical[: best.reach]
-    ):
+    if best and len(best.value_columns) > 1 and not _miscuts(best.rows[best.data_rows[-1]]):
         return best
-    spaced = _try(head, SPACES)
-    if best and spaced and len(best.value_columns) > 1:
-        return spaced if spaced.weight > 2 * best.weight else best
-    return spaced if spaced and (not best or spaced.weight > best.weight) else best
+    return max(filter(None, [best, _try(head, SPACES)]), key=lambda layout: layout.weight, default=None)
 
 
 def _try(head: list[str], separator: str) -> Layout | None:
     rows = [split(line, separator) for line in tidy(head, separator)]
     row_kinds = [kinds(cells) for cells in rows]
     weights: Counter[str] = Counter()
-    for row, found in enumerate(row_kinds):
-        values = found.count(NUMBER) + found.count(STAMP)
-        wrong = (
-            sum(
-                kind == TEXT and bool(re.fullmatch(r"[\d\s.,;|:+-]+", cell))
-                for kind, cell in zip(found, rows[row], strict=False)
-            )
-            if TEXT in found
-            else 0
-        )
-        if values and not rows[row][0].startswith("#"):
-            weights[found.rstrip(EMPTY)] += values - wrong
+    for cells, found in zip(rows, row_kinds, strict=True):
+        if (values := found.count(NUMBER) + found.count(STAMP)) and not cells[0].startswith(("#", "%")):
+            weights[found.rstrip(EMPTY)] += values - (_miscuts(cells) if TEXT in found else 0)
     if not weights:
         return None
     # Title blocks have rows of numbers too, but after a label; and the data comes last.
     typical = max(reversed(weights), key=lambda found: weights[found] * (0.3 if found[0] == TEXT else 1))
     layout = Layout(separator, head, rows, row_kinds, typical, weights[typical])
-    return layout if layout.data_rows else None
+    return layout if any(map(layout.is_data, range(layout.first_row, len(rows)))) else None
+
+
+def _miscuts(cells: list[str]) -> int:
+    """Cells such as `5;23`, which the wrong separator leaves."""
+    return kinds([cell for cell in cells if re.fullmatch(r"[\d\s.,;|:+-]+", cell)]).count(TEXT)

@@ -8,10 +8,11 @@ from models.logs.vocabulary import plain, unit_in
 
 EITHER = ""  # as a decimal mark: the file has both, or neither
 _NUMBER = re.compile(
-    r"(?P<sign>[+-]?) *(?P<digits>(?:\d{1,3}(?P<gap>[ '.,])\d{3}(?:(?P=gap)\d{3})*(?!(?P=gap))|\d+)(?:[.,]\d*)?|[.,]\d+)"
+    r"(?P<sign>[+-]?) *(?P<digits>(?:\d{1,3}(?P<gap>['.,])\d{3}(?:(?P=gap)\d{3})*(?!(?P=gap))|\d+)(?:[.,]\d*)?|[.,]\d+)"
     r"(?P<power>[eE][+-]?\d+)? ?(?P<unit>[^\d.,].{0,10})?",
     re.ASCII,
 )
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[\u00a0\u202f’](?=\d)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -41,7 +42,7 @@ class Number(NamedTuple):
 
 
 def parse_number(cell: str) -> Number | None:
-    found = _NUMBER.fullmatch(plain(cell)) if len(cell) < 400 else None
+    found = _NUMBER.fullmatch(plain(_THOUSANDS_SPACE.sub("'", cell))) if len(cell) < 400 else None
     if not found or (found["unit"] and not unit_in(found["unit"])):
         return None
     return Number(found["sign"], found["digits"], found["power"] or "", found["unit"] or "")

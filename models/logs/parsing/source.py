@@ -1,6 +1,5 @@
 """Any log as lines of delimited text, a block at a time."""
 
-import codecs
 import io
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,8 +13,8 @@ from models.logs.parsing.workbook import SIGNATURES, workbook_lines
 MAX_BYTES = 1_000_000_000
 BLOCK_CHARACTERS = 4_000_000
 SAMPLE_BYTES = 65_536
-# A lone ° is valid in most code pages, so those that make sense of the text are taken in this order.
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "gb18030", "cp1251"]
+# A lone ° is valid in most code pages, so each encoding has a head start by how likely it is in a log.
+ENCODINGS = {"utf_8": 2.0, "utf_16": 2.0, "cp1252": 0.2, "cp932": 0.02, "gb18030": 0.0, "cp1251": 0.0}
 
 
 def line_blocks(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[list[str]]:
@@ -41,13 +40,14 @@ def line_blocks(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[
 def _encoding(path: Path, sample: bytes, given: str | None) -> str:
     if given:
         try:
-            codecs.decode(b"", given) + ""
-        except (LookupError, TypeError):
+            "".encode(given)
+        except LookupError:
             raise InputError(f"--encoding {given}: no such text encoding. Use a name such as cp1250") from None
         return given
     if len(sample) == SAMPLE_BYTES:
         sample = sample.rstrip(bytes(range(128, 256)))  # a character cut in two
-    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=10)
-    if not (ranks := [(match.chaos > 0.19, ENCODINGS.index(match.encoding), match.encoding) for match in matches]):
+    matches = from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=10, steps=1)
+    oddness = {name: min(match.chaos, 1) for match in matches for name in match.could_be_from_charset}
+    if not oddness:
         raise InputError(f"{path}: neither text nor a workbook. Export the log as CSV, or name its --encoding")
-    return min(ranks)[-1]
+    return min((name for name in ENCODINGS if name in oddness), key=lambda name: oddness[name] - ENCODINGS[name])

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Span = tuple[int, int]
+Rows = NDArray[np.bool_] | NDArray[np.intp]
 NOWHERE = (-1, -1)  # as `re` gives for a group that took no part
 DIGITS_TO_ZERO = str.maketrans("123456789", "000000000")
 
@@ -29,9 +30,8 @@ _MONTHS = (
     "jan|ene feb|f[eé]v m[aä]r|mrz apr|avr|abr ma[iy] jun|juin jul|juil aug|ao[uû]|ago sep o[ck]t nov d[eé][cz]|dic"
 )
 _AFTERNOON, _MORNING = r"(?<![a-z])p\.? ?m(?![a-z])|午後|下午|오후", r"(?<![a-z])a\.? ?m(?![a-z])|午前|上午|오전"
-_FILLER = re.compile(
-    rf"{_AFTERNOON}|{_MORNING}|(?<![a-z])(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[a-z]{{2,3}}t|utc|mes?z|st|nd|rd|th|t|at|uhr)(?![a-z])"
-)
+_WEEKDAY, _ZONE_NAME = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", r"[a-z]{1,2}[sd]t|[cew]et|gmt|utc|mes?z"
+_FILLER = re.compile(rf"{_AFTERNOON}|{_MORNING}|(?<![a-z])(?:{_WEEKDAY}|{_ZONE_NAME}|st|nd|rd|th|t|at|uhr)(?![a-z])")
 
 
 class Shape(NamedTuple):
@@ -54,8 +54,21 @@ class Stamps:
     clock: NDArray[np.float64]  # seconds, with 12:30 read as hours and minutes; less the zone's offset
     two_part: NDArray[np.bool_]  # the clock could as well be minutes and seconds
 
-    def __getitem__(self, rows: NDArray[np.bool_]) -> "Stamps":
+    def __getitem__(self, rows: Rows) -> "Stamps":
         return Stamps(self.date[rows], self.clock[rows], self.two_part[rows])
+
+    @property
+    def has_date(self) -> bool:
+        return not np.isnan(self.date).all()
+
+    @property
+    def has_clock(self) -> bool:
+        """Beyond the midnight that some programs add to a bare date."""
+        return bool((np.abs(self.clock) > 0).any())
+
+    @property
+    def is_running_calendar(self) -> bool:
+        return self.has_date and self.has_clock and bool(np.nanmin(self.clock) < np.nanmax(self.clock))
 
 
 @lru_cache(maxsize=4096)
@@ -69,7 +82,7 @@ def stamp_shape(shape: str) -> Shape | None:
         return Shape(tuple(spans[:3]), 0, NOWHERE, tuple(spans[3:6]), spans[6], None, None)
     half_day = 12 if re.search(_AFTERNOON, text) else 0 if re.search(_MORNING, text) else None
     clock = _CLOCK.search(text)
-    rest = text.replace(clock[0], " " * len(clock[0]), 1) if clock else text
+    rest = _blank(text, clock) if clock else text
     if (date := _date_spans(rest)) is None or not (clock or date[0]):
         return None
     if not clock:
@@ -79,12 +92,16 @@ def stamp_shape(shape: str) -> Shape | None:
     return Shape(*date, clock.span("days"), parts, clock.span("fraction"), half_day, zone)
 
 
+def _blank(text: str, part: re.Match[str]) -> str:
+    return text[: part.start()] + " " * len(part[0]) + text[part.end() :]
+
+
 def _date_spans(text: str) -> tuple[tuple[Span, ...], int] | None:
     """The date in what is left of a stamp without its clock; None if anything else is left."""
     month = 0
     for number, spellings in enumerate(_MONTHS.split(), 1):
         if word := re.search(rf"(?<![^\W\d])(?:{spellings})[^\W\d]{{0,6}}", text):
-            month, text = number, text.replace(word[0], " " * len(word[0]), 1)
+            month, text = number, _blank(text, word)
             break
     text = _FILLER.sub(lambda filler: " " * len(filler[0]), text)
     spans = tuple(digits.span() for digits in re.finditer("0+", text))

@@ -53,19 +53,16 @@ def _refuse_oversized(path: Path) -> None:
 
 def _choose_sheet(path: Path, book: CalamineWorkbook, wanted: str | None, notes: list[str]) -> CalamineSheet:
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    if wanted is not None or not names:
-        if wanted not in names:
-            raise InputError(f"{path}: no sheet {wanted!r}. Give --sheet one of: {', '.join(names)}")
-        return book.get_sheet_by_name(wanted)
-    if len(names) == 1:
-        return book.get_sheet_by_name(names[0])
-    sheets = {name: book.get_sheet_by_name(name) for name in names}
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names if wanted in (None, name)}
+    if not sheets:
+        raise InputError(f"{path}: no sheet {wanted!r}. Give --sheet one of: {', '.join(names)}")
     numbers = {name: _count_numbers(sheet) for name, sheet in sheets.items()}
     # Sheets of settings or statistics hold far fewer numbers than the log does.
-    likely = [name for name in names if numbers[name] >= min(max(numbers.values()) / 5, 200)]
+    likely = [name for name in sheets if numbers[name] >= min(max(numbers.values()) / 5, 200)]
     if len(likely) > 1:
         raise InputError(f"{path}: more than one sheet could be the log: {', '.join(likely)}. Choose one with --sheet")
-    notes.append(f"Read the sheet {likely[0]!r}; --sheet chooses another.")
+    if len(sheets) > 1:
+        notes.append(f"Read the sheet {likely[0]!r}; --sheet chooses another.")
     return sheets[likely[0]]
 
 

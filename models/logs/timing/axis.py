@@ -1,8 +1,8 @@
 """Choosing the columns that tell the time, and reading them as seconds."""
 
 import math
-import re
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,61 +13,48 @@ from models.logs.options import ReadOptions
 from models.logs.parsing.column import Column
 from models.logs.parsing.stamps import Stamps
 from models.logs.table import Table
-from models.logs.timing.clocks import clock_seconds
-from models.logs.timing.counters import counter_seconds, is_named_as_time, stated_step, stated_unit, unix_unit
+from models.logs.timing.clocks import clock_seconds, unwrapped
+from models.logs.timing.counters import counter_seconds, fraction_unit, is_counter, stated_step, stated_unit, unix_unit
 from models.logs.timing.dates import seconds_since_1970
 from models.logs.timing.ordering import is_coarse
-from models.logs.vocabulary import SECONDS, plain, time_unit
 from models.names import name_key
 
-Floats = NDArray[np.float64]
-_PARTS = ("year", "month", "day", "hour", "minute", "second")
+_PARTS = {"year": "year", "month": "month", "day": "day", "hour": "hour", "minute": "minute", "second": "second"}
+_PARTS |= {"min": "minute", "sec": "second"}
 
 
-class Axis(NamedTuple):
-    seconds: Floats  # in the file's order; NaN where a row has no time
+@dataclass
+class Axis:
+    seconds: NDArray[np.float64]  # in the file's order; NaN where a row has no time
     columns: list[str]
-    notes: list[str]
-    kind: str  # `elapsed` keeps its zero, `dated` counts from 1970 by a local clock, `clock` is any other
+    kind: Literal["elapsed", "clock", "dated"]  # elapsed time keeps its zero; dated counts from 1970 by a local clock
+    notes: list[str] = field(default_factory=list)
 
 
-def is_plain_time(name: str) -> bool:
-    return name_key(name) == "time_s"
-
-
-def is_time_column(column: Column) -> bool:
-    """It tells the time, so it is no channel even if another column is the axis."""
-    if column.stamps is not None:
-        return True
-    known = column.values[:10_000][~np.isnan(column.values[:10_000])]
-    if not len(known) or not (is_named_as_time(column) or (not column.heading.named and unix_unit(known))):
-        return False
-    direction = np.sign(np.diff(known))
-    return is_plain_time(column.name) or len(known) == 1 or abs(direction.sum()) > 0.3 * np.abs(direction).sum()
+def own_time(table: Table) -> Column | None:
+    """A `time_s` column, as softherm writes it. Its rows and values are taken as they are."""
+    return next((column for column in table.fields if column.numeric and name_key(column.name) == "time_s"), None)
 
 
 def read_axis(table: Table, options: ReadOptions) -> Axis:
     if options.step is not None:
-        if not 0 < options.step < math.inf:
-            raise InputError(f"--step {options.step:g}: the time between rows must be above zero")
-        return _stepped(table, options.step, [])
+        return _from_step(table, options.step)
     if options.time_column:
         columns = {column.name: column for column in table.fields if column.stamps or not np.isnan(column.values).all()}
         chosen = columns[require_name(table.source, options.time_column, columns, "column of times")]
         return _from_stamps(table, options, chosen) if chosen.stamps else _from_counter(table, options, chosen)
-    counters = [column for column in table.fields if column.stamps is None and is_time_column(column)]
-    if own := [column for column in counters if is_plain_time(column.name)]:
-        return _from_counter(table, options, own[0])
-    if parts := _from_parts(table, options):
+    if own := own_time(table):
+        return _from_counter(table, options, own)
+    if parts := _from_parts(table):
         return parts
-    if stamped := [column for column in table.fields if column.stamps]:
-        return _stamps_or_counter(table, options, stamped[0], counters)
+    counters = list(filter(is_counter, table.fields))
+    if any(column.stamps for column in table.fields):
+        return _stamps_or_counter(table, options, counters)
     if counters:
         return _one_counter(table, options, counters)
     if step := stated_step(table.titles):
-        return _stepped(
-            table, step, [f"There is no time column: spaced the rows by the {step:g} s that the title gives."]
-        )
+        table.notes.append(f"No column tells the time: spaced the rows by the {step:g} s that the title gives.")
+        return _from_step(table, step)
     raise InputError(
         f"{table.source}: no column tells the time. Name one with --time-column, or give the seconds between rows "
         f"with --step. Its columns: {', '.join(column.name for column in table.fields[:40])}"
@@ -78,128 +65,104 @@ def _place(table: Table, column: Column) -> str:
     return f"{table.source}, column {column.name!r}"
 
 
-def _stepped(table: Table, step: float, notes: list[str]) -> Axis:
-    return Axis(np.round(np.arange(len(table.line_numbers)) * step, 9), [], notes, "elapsed")
+def _from_step(table: Table, step: float) -> Axis:
+    if not 0 < step < math.inf:
+        raise InputError(f"--step {step:g}: the time between rows must be above zero")
+    return Axis(np.round(np.arange(len(table.line_numbers)) * step, 9), [], "elapsed")
 
 
 def _from_counter(table: Table, options: ReadOptions, column: Column) -> Axis:
-    notes: list[str] = []
-    if is_plain_time(column.name) and options.time_unit in (None, "s"):
-        return Axis(column.values, [column.name], notes, "elapsed")
-    return Axis(
-        counter_seconds(_place(table, column), column, options.time_unit, notes), [column.name], notes, "elapsed"
-    )
+    axis = Axis(column.values, [column.name], "elapsed")
+    if column is not own_time(table) or options.time_unit not in (None, "s"):
+        axis.seconds = counter_seconds(_place(table, column), column, options.time_unit, axis.notes)
+    return axis
 
 
 def _one_counter(table: Table, options: ReadOptions, counters: list[Column]) -> Axis:
     """Of several that agree, such as seconds beside minutes, the finest."""
     counters = [column for column in counters if stated_unit(column) or unix_unit(column.values)] or counters
     axes = [_from_counter(table, options, column) for column in counters]
-    finest = max(axes, key=lambda axis: int((np.diff(axis.seconds) != 0).sum()))
-    if not all(_agree(finest, axis) for axis in axes):
-        names = " and ".join(repr(column.name) for column in counters)
-        raise InputError(f"{table.source}: the columns {names} tell different times. Choose one with --time-column")
+    finest = max(axes, key=lambda axis: np.count_nonzero(np.diff(axis.seconds)))
+    _require_agreement(table, finest, axes)
     return finest
 
 
-def _agree(one: Axis, other: Axis) -> bool:
-    """To within the coarser one's step, and a board's drift."""
-    apart = one.seconds - other.seconds
-    if one is other or np.isnan(apart).all():
-        return one is other
-    steps = np.abs(np.r_[np.diff(one.seconds), np.diff(other.seconds)])
-    span = np.nanmax(one.seconds) - np.nanmin(one.seconds)
-    return bool(np.nanmax(apart) - np.nanmin(apart) <= np.nanmax(steps, initial=0) + span / 100)
-
-
-def _stamps_or_counter(table: Table, options: ReadOptions, first: Column, counters: list[Column]) -> Axis:
+def _stamps_or_counter(table: Table, options: ReadOptions, counters: list[Column]) -> Axis:
     """Stamps, unless a column of elapsed time says the same more finely, or says what they leave open."""
-    elapsed = [column for column in counters if stated_unit(column) and not _is_fraction(column)]
+    elapsed = [column for column in counters if stated_unit(column) and not fraction_unit(column)]
+    stamped = [column for column in table.fields if column.stamps]
+    # Some exports give each channel its own column of times, and those need not line up.
+    complete = [column for column in stamped if column.stamps and column.stamps.is_running_calendar]
     try:
-        axis = _from_stamps(table, options, first)
+        axes = [_from_stamps(table, options, column) for column in complete or stamped[:1]]
     except InputError:
         if not elapsed:
             raise
         return _one_counter(table, options, elapsed)
-    if is_coarse(axis.seconds):
+    _require_agreement(table, axes[0], axes)
+    if is_coarse(axes[0].seconds):
         for finer in (_from_counter(table, options, column) for column in elapsed):
-            if not is_coarse(finer.seconds) and (
-                _agree(axis, finer) or np.nanmax(axis.seconds) == np.nanmin(axis.seconds)
-            ):
+            if not is_coarse(finer.seconds) and (_agree(axes[0], finer) or not np.diff(axes[0].seconds).any()):
                 return finer
-    return axis
+    return axes[0]
+
+
+def _require_agreement(table: Table, chosen: Axis, axes: list[Axis]) -> None:
+    for other in axes:
+        if other is not chosen and not _agree(chosen, other):
+            raise InputError(
+                f"{table.source}: the columns {chosen.columns[0]!r} and {other.columns[0]!r} tell different times. "
+                "If one of them holds for every channel, choose it with --time-column"
+            )
+
+
+def _agree(one: Axis, other: Axis) -> bool:
+    """They keep pace to within the coarser one's step, and a board's drift."""
+    both = ~np.isnan(one.seconds - other.seconds)
+    first, second = one.seconds[both], other.seconds[both]
+    steps = np.abs(np.r_[np.diff(first), np.diff(second)])
+    return bool(both.any() and np.ptp(first - second) <= steps.max(initial=0) + np.ptp(first) / 100)
 
 
 def _from_stamps(table: Table, options: ReadOptions, column: Column) -> Axis:
     """A date takes its clock from another column if it has none, and a clock its date."""
     stamped = [(other, other.stamps) for other in [column, *table.fields] if other.stamps]
-    dated = next(((other, stamps) for other, stamps in stamped if not np.isnan(stamps.date).all()), None)
-    timed = next(((other, stamps) for other, stamps in stamped if np.nanmax(stamps.clock, initial=0) > 0), None)
+    clock_column, clock = next((pair for pair in stamped if pair[1].has_clock), stamped[0])
+    date_column, date = next((pair for pair in stamped if pair[1].has_date), stamped[0])
     place, notes = _place(table, column), list[str]()
-    if timed is None:
-        assert column.stamps
-        timed = column, column.stamps
-    clock_column, stamps = timed
-    used = [clock_column.name]
-    dates = dated[1].date if dated else stamps.date
-    # A date that never changes, or is given only now and then, does not say when midnight passed.
-    if dated is None or (
-        dated[0] is not clock_column and (np.isnan(dates).mean() > 0.5 or np.nanmin(dates) == np.nanmax(dates))
-    ):
-        labels = " ".join(clock_column.heading.labels)
-        axis = Axis(
-            clock_seconds(place, stamps, labels, options.clock or (dated and "hh:mm"), notes), used, notes, "clock"
-        )
-    else:
+    if date.has_date and (date is clock or _marks_each_day(date)):
         # Spreadsheets leave the clock out at midnight.
-        clock = np.nan_to_num(stamps.clock) if dated[0] is clock_column else stamps.clock
-        seconds = seconds_since_1970(place, dates, clock, options.date_order, notes)
-        if not clock.any() and is_coarse(seconds):
+        time_of_day = np.nan_to_num(clock.clock) if date is clock else clock.clock
+        seconds = seconds_since_1970(place, date.date, time_of_day, options.date_order, notes)
+        if not clock.has_clock and is_coarse(seconds):
             raise InputError(f"{place}: it has dates but no time of day. Choose another --time-column, or give --step")
-        axis = Axis(seconds, list(dict.fromkeys([dated[0].name, *used])), notes, "dated")
-    following = table.fields[[other.name for other in table.fields].index(clock_column.name) + 1 :]
-    if following and (unit := _is_fraction(following[0])) and not np.nan_to_num(stamps.clock % 1).any():
-        return axis._replace(
-            seconds=axis.seconds + np.nan_to_num(following[0].values) * unit, columns=[*axis.columns, following[0].name]
-        )
+        axis = Axis(seconds, list(dict.fromkeys([date_column.name, clock_column.name])), "dated", notes)
+    else:
+        form = options.clock or ("hh:mm" if date.has_date else None)
+        seconds = clock_seconds(place, clock, " ".join(clock_column.heading.labels), form, notes)
+        axis = Axis(seconds, [clock_column.name], "clock", notes)
+    following = table.after(clock_column)
+    if following and (unit := fraction_unit(following)) and not (clock.clock % 1 > 0).any():
+        axis.seconds = axis.seconds + np.nan_to_num(following.values) * unit
+        axis.columns.append(following.name)
     return axis
 
 
-def _is_fraction(column: Column) -> float | None:
-    """Seconds per unit, for a column such as `ms` that carries on where whole seconds stop."""
-    unit = next(filter(None, (time_unit(plain(label).strip("()[]")) for label in column.heading.labels)), None)
-    small = unit and column.stamps is None and np.nanmax(column.values, initial=0) * SECONDS[unit] < 1
-    return (
-        SECONDS[unit]
-        if unit
-        and small
-        and SECONDS[unit] <= 1
-        and (is_named_as_time(column) or not column.values.any() or column.name in column.heading.labels[-1:])
-        else None
-    )
+def _marks_each_day(stamps: Stamps) -> bool:
+    """A date that never changes, or is given only now and then, does not say when midnight passed."""
+    return bool(np.isnan(stamps.date).mean() < 0.5 and np.nanmin(stamps.date) < np.nanmax(stamps.date))
 
 
-def _from_parts(table: Table, options: ReadOptions) -> Axis | None:
+def _from_parts(table: Table) -> Axis | None:
     """Year, month, day, hour, minute and second, each in a column of its own."""
-    aliases = {"min": "minute", "sec": "second"}
-    keys = {re.sub("s$", "", name_key(column.name)): column for column in table.fields if column.stamps is None}
-    parts = {aliases.get(key, key): column for key, column in keys.items() if aliases.get(key, key) in _PARTS}
-    if (
-        not {"hour", "minute"} <= set(parts)
-        or np.nanmax(parts["minute"].values, initial=0) >= 60
-        or (parts["hour"].values % 1 > 0).any()
-    ):
+    keys = {name_key(column.name).removesuffix("s"): column for column in table.fields if column.numeric}
+    parts = {_PARTS[key]: column for key, column in keys.items() if key in _PARTS}
+    values = {part: column.values for part, column in parts.items()}
+    if not {"hour", "minute"} <= set(parts) or (values["hour"] % 1 > 0).any() or (values["minute"] >= 60).any():
         return None
-    year, month, day, hour, minute, second = (parts[part].values if part in parts else 0.0 for part in _PARTS)
-    place, notes, used = _place(table, parts["hour"]), list[str](), [column.name for column in parts.values()]
-    clock = np.asarray(hour * 3600 + minute * 60 + second)
-    if {"year", "month", "day"} <= set(parts):
-        return Axis(
-            seconds_since_1970(place, np.asarray(year * 1e8 + month * 1e4 + day), clock, "ymd", notes),
-            used,
-            notes,
-            "dated",
-        )
-    return Axis(
-        clock_seconds(place, Stamps(clock, clock, np.zeros(len(clock), bool)), "", None, notes), used, notes, "clock"
-    )
+    clock = values["hour"] * 3600 + values["minute"] * 60 + values.get("second", 0.0)
+    names = [column.name for column in parts.values()]
+    if not {"year", "month", "day"} <= set(parts):
+        return Axis(unwrapped(clock), names, "clock")
+    dates = values["year"] * 1e8 + values["month"] * 1e4 + values["day"]
+    return Axis(seconds_since_1970(_place(table, parts["day"]), dates, clock, "ymd", []), names, "dated")

@@ -16,43 +16,39 @@ SUMMER_TIME_MONTHS = (3, 4, 9, 10, 11)
 
 def clock_seconds(place: str, stamps: Stamps, labels: str, form: str | None, notes: list[str]) -> Floats:
     """Times of day, or of a stopwatch, that have no date."""
-    clock = stamps.clock.copy()
-    if stamps.two_part.any() and (form or _two_part_form(place, stamps, labels, notes)) == "mm:ss":
-        clock[stamps.two_part] /= 60
+    in_minutes = stamps.two_part.any() and (form or _two_part_form(place, stamps, labels, notes)) == "mm:ss"
+    return unwrapped(np.where(stamps.two_part & in_minutes, stamps.clock / 60, stamps.clock))
+
+
+def unwrapped(clock: Floats) -> Floats:
+    """A clock wraps after 59:59, after 12:59:59 or at midnight, whichever its readings stay under."""
     known = np.flatnonzero(~np.isnan(clock))
-    values = clock[known]
-    steps = np.diff(values)
-    if len(steps):
-        # A clock wraps at the hour (mm:ss), after 12:59 or at midnight, whichever its readings stay under.
-        low, high = values.min(), values.max()
-        usual = np.median(np.abs(steps))
-        for period, fits in (
-            (HOUR, high < HOUR),
-            (DAY / 2, low >= HOUR and high < 13 * HOUR),
-            (DAY, high <= 1.6 * DAY),
-        ):
-            # A pause may span midnight; the shorter periods need a step that runs on, or a restart would pass.
-            near = DAY / 2 if period == DAY else max(10 * usual, 60)
-            forward = np.sign(steps).sum() >= 0
-            wraps = (period - np.abs(steps) < near) & ((steps < 0) == forward)
-            if fits and wraps.any():
-                clock[known[1:]] += np.cumsum(wraps) * (period if forward else -period)
-                break
+    steps = np.diff(clock[known])
+    if not len(steps):
+        return clock
+    low, high = np.nanmin(clock), np.nanmax(clock)
+    direction = 1 if np.sign(steps).sum() >= 0 else -1
+    # A pause may span midnight. The shorter periods need a step that runs on, or a restart would pass for a wrap.
+    runs_on = max(10 * np.median(np.abs(steps)), 60)
+    for period, fits, longest_step in (
+        (HOUR, high < HOUR, min(runs_on, HOUR / 6)),
+        (12 * HOUR, low >= HOUR and high < 13 * HOUR, min(runs_on, 1.5 * HOUR)),
+        (DAY, high < 1.6 * DAY, DAY / 2),  # a zone's offset has been taken off
+    ):
+        wraps = period + steps * direction <= longest_step
+        if fits and wraps.any():
+            clock = clock.copy()
+            clock[known[1:]] += np.cumsum(wraps) * period * direction
+            break
     return clock
 
 
 def _two_part_form(place: str, stamps: Stamps, labels: str, notes: list[str]) -> str:
     if stated := re.search(r"(?i)\b(?:(h+:m+)|m+:s+|min:sec)\b", labels):
         return "hh:mm" if stated[1] else "mm:ss"
-    leading = stamps.clock[stamps.two_part] // HOUR
-    if (~stamps.two_part & ~np.isnan(stamps.clock)).any():  # 59:59, then 1:00:00; or 12:30 for 12:30:00
-        longer = stamps.clock[~stamps.two_part & ~np.isnan(stamps.clock)]
-        return (
-            "hh:mm"
-            if longer.min() - HOUR <= leading.min() * HOUR <= longer.max() and leading.max() < 24 and leading.min()
-            else "mm:ss"
-        )
-    if leading.max() > 24:
+    clock = stamps.clock[stamps.two_part & ~np.isnan(stamps.clock)]
+    leading = clock // HOUR
+    if not len(clock) or leading.max() > 24:
         return "mm:ss"
     if (np.abs(np.diff(leading)) == 23).any():
         return "hh:mm"
@@ -61,9 +57,8 @@ def _two_part_form(place: str, stamps: Stamps, labels: str, notes: list[str]) ->
             "Read the time as minutes and seconds from the start; --clock hh:mm reads it as hours and minutes."
         )
         return "mm:ss"
-    first = stamps.clock[stamps.two_part][0]
     raise InputError(
-        f"{place}: {first // HOUR:02.0f}:{first % HOUR // 60:02.0f} could be hours and minutes or minutes and seconds. "
+        f"{place}: {leading[0]:02.0f}:{clock[0] % HOUR // 60:02.0f} could be hours and minutes or minutes and seconds. "
         "Say which with --clock hh:mm or --clock mm:ss"
     )
 

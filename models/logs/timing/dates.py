@@ -32,9 +32,9 @@ def seconds_since_1970(place: str, dates: Floats, clock: Floats, order: str | No
     breaks = {each: _breaks(times(each), changes) for each in possible}
     best = [each for each in possible if breaks[each] == min(breaks.values())]
     if best[:2] == ["dmy", "mdy"] and not same("dmy", "mdy"):
-        first = written[:, ~np.isnan(written[0])][:, 0]
+        example = "/".join(f"{part:02.0f}" for part in written[:, ~np.isnan(written[0])][:, 0])
         raise InputError(
-            f"{place}: a date such as {'/'.join(f'{part:02.0f}' for part in first)} could have the day or the month first. "
+            f"{place}: a date such as {example} could have the day or the month first. "
             "Say which with --date-order dmy or --date-order mdy"
         )
     notes.append(f"Read the dates in the order {best[0]}, in which they follow on; --date-order sets another.")

@@ -46,4 +46,5 @@ def spread(times: Floats, notes: list[str]) -> Floats:
     origins = times[starts] + after_pause * ~before_pause * (spans - counts * steps)
     notes.append(f"Spaced evenly the rows that share a time stamp, about {np.median(inner):g} to each {tick:g} s.")
     within = np.arange(len(times)) - np.repeat(starts, counts)
-    return np.repeat(origins, counts) + within * np.repeat(steps, counts)
+    spaced: Floats = np.repeat(origins, counts) + within * np.repeat(steps, counts)
+    return spaced.round(6)

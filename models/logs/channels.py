@@ -1,0 +1,79 @@
+"""Which columns, rows and cells of a table are readings."""
+
+import re
+
+import numpy as np
+
+from models.errors import InputError
+from models.logs.parsing.body import count_lines
+from models.logs.parsing.column import Column
+from models.logs.table import Table
+from models.logs.timing.axis import Axis, own_time
+from models.logs.timing.counters import is_counter
+
+# The numbers that loggers write in place of a reading.
+_EITHER_SIGN = (999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 3276.7, 32767, 6999, 7999, 888.8, 888.88)
+OVERLOAD_CODES = np.array(
+    [*_EITHER_SIGN, *(-code for code in _EITHER_SIGN), -127, -999, -3276.8, -32768, 6553.5, 65535]
+)
+BEYOND_ANY_READING = 1e30  # SCPI instruments write 9.9E+37
+NEAR = 0.03  # of a code's size
+
+_ROW_NUMBER = re.compile(r"(?i)\W*(?:no|nr|id|number|index|row|record|scan|sample|sweep|point)?[\W_]*(?:no|number)?\W*")
+_PROBE_NAME = re.compile(r"(?i)(?:sensor|probe|channel|tag|entity|variable|device)?[ _]?(?:name|id)?")
+
+
+def drop_events(table: Table) -> None:
+    """Rows that mark an event, such as the logger being unplugged, and hold no reading."""
+    remarks = [column.filled for column in table.fields if column.texts and not column.numeric]
+    if not remarks or own_time(table):
+        return
+    readings = [column.filled for column in table.fields if _holds_readings(table, column)]
+    events = np.logical_or.reduce(remarks) & ~np.logical_or.reduce(readings)
+    if readings and events.any() and not events.all():
+        table.notes.append(f"Left out {count_lines(table.line_numbers[events])}: an event with no readings.")
+        table.keep(~events)
+
+
+def channel_columns(table: Table, axis: Axis) -> list[Column]:
+    own = own_time(table)
+    others = [column for column in table.fields if column.name not in axis.columns and column is not own]
+    channels = [column for column in others if (column.numeric if own else _holds_readings(table, column))]
+    if not channels:
+        raise InputError(f"{table.source}: no column of readings beside the time. Export the log with its channels")
+    for column in others:
+        takes_turns = not column.numeric and len(column.texts) > 1 and min(column.texts.values()) > 1
+        if takes_turns and len(channels) <= 2 and _PROBE_NAME.fullmatch(column.name):
+            raise InputError(
+                f"{table.source}, column {column.name!r}: the rows belong to different probes "
+                f"({', '.join(list(column.texts)[:3])}). Export the log with one column for each probe"
+            )
+    names = {column.name for column in channels}
+    if left_out := [column.name for column in others if column.name not in names and column.filled.any()]:
+        table.notes.append(f"Not channels, since they hold text, times or row numbers: {', '.join(left_out)}.")
+    return channels
+
+
+def blank_overloads(column: Column, notes: list[str]) -> None:
+    """A code counts only if no true reading comes near it: a furnace may well pass through 999.9."""
+    values = column.values
+    overloads = np.abs(values) > BEYOND_ANY_READING
+    large = values[np.abs(values) >= np.abs(OVERLOAD_CODES).min() * (1 - NEAR)]
+    is_code = np.isin(large, OVERLOAD_CODES)
+    for code in np.unique(large[is_code]):
+        if not (np.abs(large[~is_code] - code) < NEAR * abs(code)).any():
+            overloads |= values == code
+    if overloads.any():
+        example = values[overloads][0]
+        notes.append(f"{column.name}: no value in {overloads.sum():,} of its cells, which hold the code {example:g}.")
+        values[overloads] = np.nan
+
+
+def _holds_readings(table: Table, column: Column) -> bool:
+    return column.numeric and not is_counter(column) and not _counts_rows(table, column)
+
+
+def _counts_rows(table: Table, column: Column) -> bool:
+    before_stamps = column is table.fields[0] and len(table.fields) > 2 and table.fields[1].stamps
+    named_so = before_stamps or not column.heading.named or _ROW_NUMBER.fullmatch(column.name)
+    return bool(named_so and len(column.values) > 1 and (np.abs(np.diff(column.values)) == 1).mean() > 0.8)

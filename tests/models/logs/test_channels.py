@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+
+from models.errors import InputError
+
+
+def table(names, value, title=""):
+    return f"{title}time_s;{names}\n" + "".join(f"{row}{f';{value}' * (names.count(';') + 1)}\n" for row in range(3))
+
+
+@pytest.mark.parametrize(
+    ("names", "value", "name", "celsius"),
+    [
+        ("T (°F)", 68, "T (°C)", 20),
+        ("T [℉]", 68, "T [°C]", 20),
+        ("T ºF", 68, "T °C", 20),
+        ("TºF", 68, "T°C", 20),
+        ("T (F)", 68, "T (°C)", 20),
+        ("T_degF", 68, "T_°C", 20),
+        ("Temp, °F (S/N: 12)", 68, "Temp, °C (S/N: 12)", 20),
+        ("Fahrenheit(°F)", 68, "Celsius(°C)", 20),
+        ("temp_f;rh", 68, "temp_C", 20),
+        ("TS_F;A2M_F;flow", 68, "TS_C", 20),
+        ("T (K)", 293.15, "T (°C)", 20),
+        ("T1/K;T2/K", 293.15, "T1/C", 20),
+        ("Delta T (°F)", 9, "Delta T (°C)", 5),
+        ("dT (K)", 9, "dT (°C)", 9),
+        ("TC_F;TC_E", 68, "TC_F", 68),
+        ("T_F;T_in", 68, "T_F", 68),
+        ("F;K", 300, "F", 300),
+        ("TC1_K;TC2_K", 25, "TC1_K", 25),
+        ("Type K;Type J", 300, "Type K", 300),
+        ("TC1 Type K;TC2 Type K", 300, "TC1 Type K", 300),
+        ("rate (°F/min)", 9, "rate (°F/min)", 9),
+        ("k (W/K)", 300, "k (W/K)", 300),
+        ("cp (J/kg K)", 300, "cp (J/kg K)", 300),
+        ("Temp of tank", 68, "Temp of tank", 68),
+    ],
+)
+def test_scales_in_names(read, names, value, name, celsius):
+    log = read(table(names, value))
+    assert next(iter(log.channels)) == name
+    assert log.column(names.split(";")[0]).tolist() == [celsius] * 3
+
+
+@pytest.mark.parametrize(
+    "title", ["Date:10.08.2015;Unit:F\n", "All temperatures in °F\n", "Temperature = Fahrenheit\n"]
+)
+def test_a_scale_in_the_title_holds_for_temperatures_without_their_own(read, title):
+    log = read(table("A;B (°C);Flow;D (V)", 68, title))
+    assert [values[0] for values in log.channels.values()] == [20, 68, 68, 68]
+
+
+def test_the_option_gives_the_scale_of_columns_that_state_none(read):
+    assert [values[0] for values in read(table("A;B (°C)", 68), temperature_unit="F").channels.values()] == [20, 68]
+
+
+def test_a_cold_k_could_be_the_thermocouples_type(read):
+    with pytest.raises(InputError, match="--temperature-unit"):
+        read(table("T (K)", 77))
+    assert [read(table("T (K)", 77), temperature_unit=scale).column("T")[0] for scale in "KC"] == [-196.15, 77]
+
+
+def test_both_scales_of_one_probe_stay_apart(read):
+    log = read("time_s,T (°F),T (°C)\n0,68,20.1\n1,68,20.1\n")
+    assert (log.column("T (°F)")[0], log.column("T (°C)")[0]) == (20, 20.1)
+
+
+@pytest.mark.parametrize(
+    "cell", ["9.9E+37", "-9999", "3276.7", "-127", "OL", "BURNOUT", "+++++++", "#N/A", "inf", "OFF", ""]
+)
+@pytest.mark.parametrize("at", [0, 1])
+def test_overloads_are_no_value_and_keep_their_row(read, cell, at):
+    log = read("time_s,A,B\n" + "".join(f"{row},{cell if row == at else 20},{cell}\n" for row in range(4)))
+    np.testing.assert_array_equal(log.column("A"), [np.nan if row == at else 20 for row in range(4)])
+    assert np.isnan(log.channels.get("B", np.nan)).all()
+
+
+def test_a_furnace_may_pass_through_a_code(read):
+    assert read("time_s,A\n0,998.2\n1,999.9\n2,1001.3\n").column("A")[1] == 999.9
+
+
+def test_on_and_off_are_one_and_zero(read):
+    log = read("time_s,A,pump,valve\n0,20,OFF,True\n1,20,ON,False\n")
+    assert (log.column("pump").tolist(), log.column("valve").tolist()) == ([0, 1], [1, 0])
+
+
+def test_names_match_whatever_their_case_spaces_and_unit(read):
+    log = read(table("Tank 1 (°C);T;t2;T2;X;X", 20))
+    assert [log.find(name) for name in ("tank1", "t2", "T2", "nothing", "X")] == ["Tank 1 (°C)", "t2", "T2", None, None]
+    with pytest.raises(InputError, match="could mean 't2' or 'T2'"):
+        log.find("T 2")
+    with pytest.raises(InputError, match=r"no channel 'X'. It has: .* X #1, X #2"):
+        log.column("X")
+
+
+@pytest.mark.parametrize(
+    "name", ["T", "t", "T_S", "TS", "ts", "Temps", "Min", "S", "Tempo", "T (°C)", "N", "A", "residence time"]
+)
+def test_rising_channels_are_not_taken_for_time(read, name):
+    assert read(f"time_s,{name}\n0,1\n1,2\n2,3\n").column(name).tolist() == [1, 2, 3]

@@ -1,0 +1,65 @@
+import csv
+import json
+
+import pytest
+
+from models.logs.table import read_table
+from tests.support import SHARED
+
+
+@pytest.mark.shared
+def test_real_exports_read_as_expected(cli):
+    cases = json.loads((SHARED / "loggers/expected.json").read_text())
+    assert cases
+    for case in cases:
+        rows = list(csv.DictReader(cli("inspect", SHARED / "loggers" / case["file"], "--csv").out.splitlines()))
+        assert len(rows) == case["rows"], case["file"]
+        assert float(rows[-1]["time_s"]) - float(rows[0]["time_s"]) == pytest.approx(case["duration_s"], abs=1e-3)
+        assert [float(rows[end][case["channel"]]) for end in (0, -1)] == [case["first_c"], case["last_c"]]
+
+
+@pytest.mark.shared
+def test_a_solvers_export_is_a_table():
+    table = read_table(SHARED / "fields/comsol_heat_export.dat")
+    assert list(table.columns)[:4] == ["X", "Y", "u (1) @ t=0", "u (1) @ t=0.1"]
+    assert (len(table.columns), len(table.column("x"))) == (53, 983)
+
+
+def test_a_table_keeps_its_units_and_needs_no_time(tmp_path):
+    (tmp_path / "field.csv").write_text("% Nodes,2\n% r,z,T (K)\n0.5,9999,300\n0.25,0,310\n")
+    table = read_table(tmp_path / "field.csv")
+    assert [table.column(name).tolist() for name in "rzT"] == [[0.5, 0.25], [9999, 0], [300, 310]]
+
+
+def test_inspect_says_what_was_understood(cli, tmp_path):
+    (tmp_path / "log.txt").write_text(
+        "Time;A (°F);\x1b[2Jnote\n" + "".join(f"10:00:{at:02};68,0;x\n" for at in (0, 1, 2, 30))
+    )
+    result = cli("inspect", tmp_path / "log.txt")
+    for words in (
+        "semicolons",
+        "decimal commas",
+        "4 rows over 30 s",
+        "the longest 28 s",
+        "A (°C)",
+        "Converted from °F",
+        "note",
+    ):
+        assert words in result.out
+    assert "\x1b" not in result.out
+
+
+def test_the_csv_reads_back_as_itself(cli, tmp_path):
+    (tmp_path / "log.txt").write_text("Time (min)\tTemp, °F\tB\n0\t68\tOPEN\n1\t77\t5\n")
+    first = cli("inspect", tmp_path / "log.txt", "--csv")
+    assert first.out == 'time_s,"Temp, °C",B\n0.0,20.0,\n60.0,25.0,5.0\n'
+    assert "OPEN" in first.err
+    (tmp_path / "again.csv").write_text(first.out)
+    assert cli("inspect", tmp_path / "again.csv", "--csv").out == first.out
+
+
+@pytest.mark.parametrize("name", ["absent.csv", ""])
+def test_a_path_that_is_no_file_is_named(cli, tmp_path, name):
+    result = cli("inspect", tmp_path / name)
+    assert result.status == 2
+    assert str(tmp_path / name) in result.err
