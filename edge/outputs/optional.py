@@ -1,0 +1,52 @@
+"""Switches on the outputs that the site file asks for."""
+
+from importlib import import_module
+from pkgutil import resolve_name
+
+from edge.outputs.contract import Output, Services
+from edge.outputs.settings import is_loopback
+from edge.site.settings import Site
+from models.errors import InputError
+from models.estimators.modelfile import load_model
+
+# By table. The servers come first, so that a port that is taken stops the start before anything is published.
+OUTPUTS = {
+    "web": "edge.outputs.web.output:WebOutput",
+    "modbus_server": "edge.outputs.plc.output:ModbusOutput",
+    "sparkplug": "edge.outputs.sparkplug.node:EdgeNode",
+    "homeassistant": "edge.outputs.panels.homeassistant:HomeAssistant",
+    "plain": "edge.outputs.panels.plain:PlainTopics",
+}
+
+
+def check_outputs(site: Site) -> list[str]:
+    """Warnings about the optional outputs; raises InputError for one that cannot work. Opens nothing."""
+    _check_usable(site)
+    warnings = [
+        f"[{table}] listens on {listener.host} with no password: whoever reaches that address can read it"
+        for table, listener in (("web", site.web), ("modbus_server", site.modbus_server))
+        if listener and not is_loopback(listener.host)
+    ]
+    if site.modbus_server and site.model:
+        known = load_model(site.model).needs
+        if absent := [name for name in site.modbus_server.sites if name not in known]:
+            warnings.append(f"[modbus_server] sites: {', '.join(absent)} will read as bad: the model has no such site")
+    return warnings
+
+
+def open_outputs(services: Services) -> list[Output]:
+    _check_usable(services.site)
+    return [resolve_name(output)(services) for table, output in OUTPUTS.items() if getattr(services.site, table)]
+
+
+def _check_usable(site: Site) -> None:
+    if site.web and site.modbus_server and site.web.address == site.modbus_server.address:
+        raise InputError(f"[web] and [modbus_server] both listen on {site.web.address}. Give one another port")
+    if site.sparkplug:
+        try:
+            import_module("google.protobuf")
+        except ImportError:
+            raise InputError(
+                "[sparkplug] needs the protobuf library. Install softherm with its sparkplug extra: "
+                "pip install '.[sparkplug]'"
+            ) from None

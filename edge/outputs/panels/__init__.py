@@ -1,0 +1,1 @@
+"""One topic per site, at a gentle rate, on the main connection."""

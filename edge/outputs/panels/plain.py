@@ -1,0 +1,40 @@
+"""A bare number for each site, for panels that cannot read JSON."""
+
+import math
+
+from edge.daemon.messages import Meta, Problem, Tick
+from edge.outputs.contract import Services
+from edge.outputs.panels.rota import Rota
+
+
+class PlainTopics:
+    def __init__(self, services: Services) -> None:
+        settings = services.site.plain
+        assert settings
+        self._site, self._link = services.site, services.link
+        self._bad = settings.bad_payload.encode()
+        self._rota = Rota(settings.interval_s, self._site.rate_hz)
+        self._sites: list[str] = []
+        self._link.on_connect.append(lambda: self._rota.start(self._sites))
+
+    def announce(self, meta: Meta) -> None:
+        self._withdraw([name for name in self._sites if name not in meta.units])
+        self._sites = meta.sites
+        self._rota.start(meta.sites)
+
+    def publish(self, tick: Tick, now: float) -> None:
+        for name in self._rota.due(tick):
+            self._send(name, tick.values[name])
+
+    def problems(self) -> list[Problem]:
+        return []
+
+    def close(self) -> None:
+        self._withdraw(self._sites)
+
+    def _withdraw(self, names: list[str]) -> None:
+        for name in names:
+            self._send(name, math.nan)
+
+    def _send(self, name: str, value: float) -> None:
+        self._link.publish(self._site.topic(f"site/{name}"), b"%.3f" % value if math.isfinite(value) else self._bad)

@@ -1,0 +1,64 @@
+"""The site file's tables for the optional outputs."""
+
+import ipaddress
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from edge.site.table import Port, Table
+from models.names import Name
+
+Interval = Annotated[float, Field(gt=0, le=3600)]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class SparkplugSettings(Table):
+    group: Name
+    primary_host: Name | None = None
+    deadband: float = Field(0.05, ge=0)
+    interval_s: Interval = 0.1
+
+
+class HomeAssistantSettings(Table):
+    prefix: Name = "homeassistant"
+    interval_s: Interval = 10
+
+
+class PlainSettings(Table):
+    interval_s: Interval = 1
+    bad_payload: str = Field("nan", max_length=100)
+
+
+class Listener(Table):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: Port
+
+    @property
+    def address(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class ModbusServerSettings(Listener):
+    port: Port = 5020
+    sites: list[Name] = Field([], max_length=6500, validate_default=True)
+
+    @field_validator("sites")
+    @classmethod
+    def _listed(cls, sites: list[str]) -> list[str]:
+        if not sites:
+            raise ValueError('list the sites to serve, such as sites = ["B1M"]. Their order fixes their registers')
+        return sites
+
+
+class WebSettings(Listener):
+    port: Port = 8080
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.address}/"

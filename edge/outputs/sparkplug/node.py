@@ -1,0 +1,141 @@
+"""The node's session: when it is born, what it reports, and how it dies."""
+
+import dataclasses
+import math
+import time
+
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.reasoncodes import ReasonCode
+
+from drivers.loop import Timer
+from edge.broker.link import BrokerLink, Will
+from edge.daemon.messages import Meta, Problem, Tick
+from edge.outputs.contract import Services
+from edge.outputs.sparkplug import payloads
+from edge.outputs.sparkplug.metrics import Metric, Report, Reporter, declare
+from edge.outputs.sparkplug.outbox import Outbox
+from edge.state.backlog import Backlog
+
+BIRTH_GAP_S = 0.5  # a flood of Rebirth commands gets no more than this
+WITH_WILL = ReasonCode(PacketTypes.DISCONNECT, "Disconnect with will message")
+
+
+class EdgeNode:
+    def __init__(self, services: Services) -> None:
+        site, settings = services.site, services.site.sparkplug
+        assert settings
+        self._settings, self._node, self._loop = settings, site.node, services.loop
+        self._every = max(1, round(settings.interval_s * site.rate_hz))
+        self._model: object = None
+        self._metrics: dict[str, Metric] = {}
+        self._reporter = Reporter({}, settings.deadband)
+        self._tick: Tick | None = None  # the latest from the present model
+        self._bd_seq = self._seq = 0
+        self._born, self._born_at = False, -math.inf
+        self._rebirth: Timer | None = None
+        self._host_online, self._host_ts = settings.primary_host is None, 0
+        self._waiting_since = time.monotonic()
+
+        client_id = f"softherm/{settings.group}/{site.node}"
+        self._link = link = BrokerLink(services.link.factory, client_id, self._loop, self._will)
+        link.subscribe(self._topic("NCMD"), self._commanded)
+        if settings.primary_host:
+            link.subscribe(f"spBv1.0/STATE/{settings.primary_host}", self._host_spoke)
+        link.on_connect.append(self._give_birth)
+        link.on_disconnect.append(self._disconnected)
+        self._backlog = Backlog(site.state_folder / "sparkplug.sqlite", site.store.backlog_mb, services.disk)
+        self._outbox = Outbox(self._loop, link, self._backlog, site.store.forward_hz, self._send_history)
+
+    def announce(self, meta: Meta) -> None:
+        if meta.model != self._model or not self._metrics:  # a new bias is only a new value
+            self._model, self._metrics = meta.model, declare(meta)
+            self._reporter = Reporter(self._metrics, self._settings.deadband)
+            self._tick, self._born = None, False
+            self._outbox.pause()
+
+    def publish(self, tick: Tick, now: float) -> None:
+        before, self._tick = self._tick, tick
+        if not self._born and self._give_birth():
+            return
+        if tick.seq % self._every and before and (before.flags, before.input_flags) == (tick.flags, tick.input_flags):
+            return
+        _, changed = report = self._reporter.changes(tick)
+        if changed and self._born:
+            self._outbox.follow(report)
+            self._send([report], historical=False)
+        elif changed:
+            self._outbox.store(report)
+
+    def problems(self) -> list[Problem]:
+        found = self._link.problems() + self._backlog.problems()
+        if self._link.connected and not self._host_online:
+            advice = "Start it, or correct primary_host in [sparkplug]. Changes are kept and will be sent later"
+            subject = f"the primary host {self._settings.primary_host}"
+            found.append(Problem(subject, "is not online", advice, self._waiting_since))
+        return [dataclasses.replace(problem, subject=f"Sparkplug: {problem.subject}") for problem in found]
+
+    def close(self) -> None:
+        self._die()
+        self._link.close(WITH_WILL)
+        self._backlog.close()
+
+    def _topic(self, kind: str) -> str:
+        return f"spBv1.0/{self._settings.group}/{kind}/{self._node}"
+
+    def _will(self) -> Will:
+        return Will(self._topic("NDEATH"), payloads.death(_now_ms(), self._bd_seq), retain=False)
+
+    def _give_birth(self) -> bool:
+        if not (self._link.connected and self._host_online and self._tick):
+            return False
+        report = self._reporter.everything(self._tick)
+        self._born, self._born_at, self._seq = True, time.monotonic(), 0
+        self._outbox.follow(report)
+        self._outbox.resume()
+        self._link.publish(self._topic("NBIRTH"), payloads.birth(_now_ms(), self._bd_seq, self._metrics, report))
+        return True
+
+    def _send(self, reports: list[Report], historical: bool) -> None:
+        self._seq = (self._seq + 1) % 256
+        self._link.publish(
+            self._topic("NDATA"), payloads.data(_now_ms(), self._seq, self._metrics, reports, historical)
+        )
+
+    def _send_history(self, reports: list[Report]) -> None:
+        """Without the sites of an earlier model: a host rejects a metric that the birth did not list."""
+        reports = [(ts, [reading for reading in readings if reading[0] in self._metrics]) for ts, readings in reports]
+        if any(readings for _, readings in reports):
+            self._send(reports, historical=True)
+
+    def _commanded(self, command: bytes) -> None:
+        if self._rebirth is None and payloads.asks_for_rebirth(command):
+            self._rebirth = self._loop.call_at(self._born_at + BIRTH_GAP_S, self._be_reborn)
+
+    def _be_reborn(self) -> None:
+        self._rebirth = None
+        self._give_birth()
+
+    def _host_spoke(self, message: bytes) -> None:
+        match payloads.host_state(message):
+            case (True, timestamp) if timestamp >= self._host_ts:
+                self._host_online, self._host_ts = True, timestamp
+                if not self._born:
+                    self._give_birth()
+            case (False, timestamp) if timestamp >= self._host_ts and self._host_online:
+                self._die()
+                self._link.disconnect("was left, since the primary host went offline", WITH_WILL)
+
+    def _die(self) -> None:
+        if self._born:
+            self._link.publish(self._topic("NDEATH"), self._will().payload, qos=1)
+
+    def _disconnected(self) -> None:
+        self._bd_seq = (self._bd_seq + 1) % 256  # here, since an attempt that reaches no broker sends no CONNECT
+        self._born, self._host_online = False, self._settings.primary_host is None
+        self._waiting_since = time.monotonic()
+        self._outbox.pause()
+        self._outbox.store_unconfirmed()
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000

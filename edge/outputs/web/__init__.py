@@ -1,0 +1,1 @@
+"""The live page, the Prometheus metrics and the health check, on one port."""

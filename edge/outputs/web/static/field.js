@@ -1,0 +1,96 @@
+// A field model's temperatures as a heat map, with the hot spot and the probes.
+
+import { axis, plot } from "./charts.js";
+import { byId, figure, setText } from "./dom.js";
+
+// Lighter is hotter throughout, so the map reads in grey too.
+const RAMP = [[24, 16, 68], [96, 24, 118], [176, 52, 98], [236, 108, 48], [250, 190, 60], [253, 250, 190]];
+const LEAST_RANGE = 1;
+
+let chart, picture, image;
+
+function colour(share) {
+  const place = Math.min(Math.max(share, 0), 0.9999) * (RAMP.length - 1);
+  const [from, to] = RAMP.slice(Math.floor(place));
+  return [...from.map((part, index) => part + (to[index] - part) * (place % 1)), 255];
+}
+
+function paint(canvas, rows, low, high) {
+  [canvas.width, canvas.height] = [rows[0].length, rows.length];
+  const pixels = rows.flat().flatMap((cell) => (cell == null ? [0, 0, 0, 0] : colour((cell - low) / (high - low))));
+  canvas.getContext("2d").putImageData(new ImageData(Uint8ClampedArray.from(pixels), canvas.width), 0, 0);
+  return canvas;
+}
+
+function mark({ ctx, bbox, valToPos }, place, label, radius) {
+  const [x, y, unit] = [valToPos(place.x, "x", true), valToPos(place.y, "y", true), devicePixelRatio];
+  const [right, low] = [x > bbox.left + 0.75 * bbox.width, y > bbox.top + 0.5 * bbox.height];
+  const text = [label, x + (right ? -1 : 1) * (radius + 2) * unit, y + (low ? -1 : 1) * (radius + 7) * unit];
+  Object.assign(ctx, { font: `600 ${12 * unit}px system-ui, sans-serif`, textAlign: right ? "right" : "left" });
+  Object.assign(ctx, { textBaseline: "middle", lineJoin: "round", fillStyle: "#fff" });
+  ctx.beginPath();
+  ctx.arc(x, y, radius * unit, 0, 2 * Math.PI);
+  Object.assign(ctx, { strokeStyle: "#000", lineWidth: 4 * unit });
+  ctx.stroke();
+  ctx.strokeText(...text);
+  ctx.fillText(...text);
+  Object.assign(ctx, { strokeStyle: "#fff", lineWidth: 2 * unit });
+  ctx.stroke();
+}
+
+function draw(chart) {
+  if (!picture) return;
+  const { ctx, bbox } = chart;
+  // The grid's points are the pixels' centres.
+  const [x, y] = [image.width, image.height].map((size) => (size > 1 ? [0.5, size - 1] : [0, 1]));
+  ctx.save();
+  ctx.drawImage(image, x[0], y[0], x[1], y[1], bbox.left, bbox.top, bbox.width, bbox.height);
+  picture.probes.forEach((probe) => mark(chart, probe, probe.name, 3));
+  mark(chart, picture.hot_spot, "Hot spot", 9);
+  ctx.restore();
+}
+
+function open({ x, y }) {
+  const range = ({ values }) => (values.length > 1 ? [values[0], values.at(-1)] : [-1, 1]);
+  const scale = ({ name, unit }, size) => axis({ show: !!name, label: unit ? `${name} (${unit})` : name, labelSize: 16, size });
+  const options = {
+    padding: [12, 14, 0, 0],
+    legend: { show: false },
+    cursor: { show: false },
+    scales: { x: { time: false, range: range(x) }, y: { range: range(y) } },
+    axes: [scale(x, 26), scale(y, 48)],
+    series: [{}, { paths: () => null, points: { show: false } }],
+    hooks: { draw: [draw] },
+  };
+  paint(byId("scale"), [[...Array(64).keys()]], 0, 63);
+  return plot(byId("field-chart"), options, [range(x), range(y)]);
+}
+
+export function resetField(shown) {
+  chart?.remove();
+  chart = undefined;
+  byId("field").hidden = !shown;
+  showField(null);
+}
+
+/** With no picture, the map is left blank. `doubt` is the hot spot's flag in words. */
+export function showField(latest, doubt) {
+  picture = latest;
+  let [caption, coldest, hottest] = ["No field can be estimated just now", "", ""];
+  if (picture) {
+    const { x, y, hot_spot: hot, celsius } = picture;
+    const cells = celsius.flat().filter((cell) => cell != null);
+    const low = Math.min(...cells);
+    const high = Math.max(...cells, low + LEAST_RANGE);
+    image = paint(image ?? document.createElement("canvas"), [...celsius].reverse(), low, high);
+    const where = [[x, hot.x], [y, hot.y]].filter(([{ name }]) => name);
+    const places = where.map(([{ name, unit }, at]) => `${name} = ${figure(at)} ${unit}`.trim());
+    caption = `Hot spot ${figure(hot.celsius, "°C")} °C at ${places.join(", ")}${doubt ? `. ▲ Uncertain: ${doubt}` : ""}`;
+    [coldest, hottest] = [low, high].map((value) => `${value.toFixed(1)} °C`);
+    chart ??= open(picture);
+  }
+  setText(byId("hot-spot"), caption);
+  setText(byId("coldest"), coldest);
+  setText(byId("hottest"), hottest);
+  if (chart?.status) chart.redraw();
+}
