@@ -38,7 +38,7 @@ class Acquisition:
             Bus([units[id(device)] for device in sharers], self._wait_s, loop, self._awaited, self._finish)
             for sharers in by_line([unit.device for unit in units.values()])
         ]
-        self._lines = [*self._buses, *(source for source in self.sources if isinstance(source, Stream))]
+        self._lines: list[Bus | Stream] = [*self._buses, *(s for s in self.sources if isinstance(s, Stream))]
 
     def poll(self, now: float, on_ready: Callable[[], object]) -> None:
         """Start this tick's reads. Calls `on_ready` once: when the healthy devices have answered, or at a deadline."""

@@ -58,12 +58,11 @@ class Feed:
         self._intervals: deque[float] = deque(maxlen=16)
         self._arrived = math.nan
         self._lines = []  # slope and intercept in steps, so that one round() to a whole number leaves tidy decimals
-        self._switches = []
-        for index, channel in enumerate(device.channels[name] for name in names):
+        self._switches = {index for index, name in enumerate(names) if device.channels[name].kind == "switch"}
+        for channel in (device.channels[name] for name in names):
             steps = 1e4 if channel.kind == "temperature" else 1e6
             slope, intercept = device.conversion(channel)
             self._lines.append((slope * steps, intercept * steps, steps))
-            self._switches += [index] * (channel.kind == "switch")
         self.raws: Sequence[float] = [math.nan] * len(names)
         readings.feeds.append(self)
         self.blank(NO_READING_YET.reason)
@@ -75,9 +74,9 @@ class Feed:
         if reasons or max(raws) > LARGEST_RAW or min(raws) < -LARGEST_RAW:
             reasons = {index: "over-range" for index, raw in enumerate(raws) if abs(raw) > LARGEST_RAW} | reasons
             raws = [0 if index in reasons else raw for index, raw in enumerate(raws)]
+        if self._switches:
+            raws = [raw != 0 if index in self._switches else raw for index, raw in enumerate(raws)]
         values = [round(raw * a + b) / steps for raw, (a, b, steps) in zip(raws, self._lines, strict=True)]
-        for index in self._switches:
-            values[index] = float(raws[index] != 0)
         if reasons or self._flagged:
             self._flag(reasons)
             for index in reasons:
@@ -107,9 +106,9 @@ class Feed:
         self._flagged = bool(reasons)
 
     def _observe_period(self) -> None:
-        """The longest gap that recurs. One pause, or a few far longer than the rest, is an outage and not the period."""
+        """The longest gap that recurs. Rare pauses, or those far longer than the rest, are outages."""
         gaps = sorted(self._intervals)
-        usual = min(gaps[max(0, len(gaps) - 2)], 3 * gaps[(len(gaps) - 1) // 2], LONGEST_OBSERVED_PERIOD_S)
+        usual = min(gaps[(len(gaps) - 1) * 7 // 8], 3 * gaps[(len(gaps) - 1) // 2], LONGEST_OBSERVED_PERIOD_S)
         self._set_period(usual if usual > 1.2 * self._shortest else self._shortest)
 
     def _set_period(self, period: float) -> None:

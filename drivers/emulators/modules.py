@@ -151,8 +151,8 @@ class Tc4Module(TextModule):
 class LineBoard(Module):
     """Prints its row without being asked."""
 
-    def __init__(self, playback: Playback, format: str = "delimited", rate_hz: float = 10.0) -> None:
-        self.playback, self._format, self.period_s = playback, format, 1 / rate_hz
+    def __init__(self, playback: Playback, format: str = "delimited", rate: float = 10.0) -> None:
+        self.playback, self._format, self.period_s = playback, format, 1 / rate
         places: Sequence[object] = range(len(playback.columns))
         if format == "key-value":
             places = [f"T{place}" for place in places]

@@ -12,6 +12,7 @@ FRAME = re.compile(rb"\s*(?:0x)?[0-9a-f]{8}\s*", re.IGNORECASE)
 VALUE_AND_KEY = re.compile(rb"\s*+([-+]?\d++,\d++(?=[\s,;])|[^\s,;]*+)(?:.*[,;\t])?(.*)")
 # The words of Adafruit's example sketches, which many boards run unchanged.
 SKETCH_FAULT = re.compile(rb"FAULT:|Thermocouple fault|(?:Thermocouple|Cold Junction|Over/Under) .{,20}Fault")
+SKETCH_DOTS = re.compile(rb"^\.++(?=-?\d+\.\d+$)")  # printed while a conversion runs
 SKETCH_COLD_JUNCTION = b"Internal Temp"
 
 
@@ -33,6 +34,7 @@ class LineSplitter:
 
 
 def split_fields(line: bytes, delimiter: bytes | None) -> list[bytes]:
+    line = line.rstrip(b"; \t")
     if delimiter is None:  # a comma comes last, as beside another delimiter it is a decimal comma
         delimiter = b";" if b";" in line else b"\t" if b"\t" in line and b",\t" not in line else b","
         if delimiter not in line:
@@ -53,8 +55,11 @@ class LineDecoder:
     """`fields` gives each channel's position or key, its format and its fault values."""
 
     def __init__(self, fields: Sequence[tuple[int | str, str, Sequence[float]]], delimiter: str | None) -> None:
-        self.keyed = isinstance(fields[0][0], str)
-        self._fields = [(p.encode() if isinstance(p, str) else p, form, faults) for p, form, faults in fields]
+        self._fields = fields
+        self._keys = [place.encode() for place, _, _ in fields if isinstance(place, str)]
+        self._positions = [place for place, _, _ in fields if isinstance(place, int)]
+        self.keyed = bool(self._keys)
+        self._full_lines = 0
         self._delimiter = delimiter.encode() if delimiter else None
         self._chip_silent = False
         self._accused: dict[int, str] = {}
@@ -63,18 +68,9 @@ class LineDecoder:
         """By channel, the number or the reason for none. Empty for a line that is dropped."""
         if SKETCH_FAULT.match(line):
             return self._sketch_fault(line)
-        found: dict[int, bytes] | dict[bytes, bytes]
-        if self.keyed:
-            found = split_pairs(line)
-            if SKETCH_COLD_JUNCTION in found:  # a missing MAX31855 reads 0.00 twice over, with no fault bit
-                self._chip_silent = read_number(found[SKETCH_COLD_JUNCTION], ()) == 0
-        else:
-            found = dict(enumerate(split_fields(line, self._delimiter)))
         readings = {}
-        for index, (place, form, faults) in enumerate(self._fields):
-            if self.keyed and place not in found:
-                continue
-            text = found.get(place, b"")  # type: ignore[call-overload]
+        for index, text in (self._by_key(line) if self.keyed else self._by_position(line)).items():
+            _, form, faults = self._fields[index]
             reading = read_number(text, faults) if form == "number" else _read_frame(text)
             if reading is None:
                 return {}
@@ -82,6 +78,26 @@ class LineDecoder:
         if self._accused:
             readings |= {index: self._accused.pop(index) for index in readings if index in self._accused}
         return readings
+
+    def _by_position(self, line: bytes) -> dict[int, bytes]:
+        fields = split_fields(SKETCH_DOTS.sub(b"", line), self._delimiter)
+        if max(self._positions) >= len(fields):
+            return {}
+        return {index: fields[position] for index, position in enumerate(self._positions)}
+
+    def _by_key(self, line: bytes) -> dict[int, bytes]:
+        """Keys may come on separate lines; but once a board is seen to print them together, a part is a torn line."""
+        pairs = split_pairs(line)
+        if SKETCH_COLD_JUNCTION in pairs:  # a missing MAX31855 reads 0.00 twice over, with no fault bit
+            self._chip_silent = read_number(pairs[SKETCH_COLD_JUNCTION], ()) == 0
+        found = {index: pairs[key] for index, key in enumerate(self._keys) if key in pairs}
+        if len(found) == len(self._keys):
+            self._full_lines += 1
+        elif self._full_lines >= 2:
+            return {}
+        elif found:
+            self._full_lines = 0
+        return found
 
     def _sketch_fault(self, line: bytes) -> dict[int, float | str]:
         """A MAX31856 sketch prints a number and only then its fault, so the next number is not trusted either."""

@@ -5,9 +5,10 @@ import struct
 from collections.abc import Collection, Sequence
 
 from drivers.protocols.dialogue import ReplyError, Request, Sample
-from drivers.protocols.registers import BIT_TABLES, Block, Point, RegisterMap
+from drivers.protocols.registers import BIT_TABLES, Point, RegisterMap
 
 FUNCTIONS = {"coil": 1, "discrete": 2, "holding": 3, "input": 4}
+BIT_FUNCTIONS = [FUNCTIONS[table] for table in BIT_TABLES]
 READ = struct.Struct(">BBHH")  # unit, function, first address, count
 EXCEPTION = 0x80
 ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE, NO_SUCH_UNIT = 1, 2, 3, 11
@@ -22,10 +23,9 @@ EXCEPTIONS = {
 }
 
 
-def read_request(unit: int, block: Block) -> Request:
-    function = FUNCTIONS[block.table]
-    data_bytes = (block.size + 7) // 8 if block.table in BIT_TABLES else 2 * block.size
-    body = READ.pack(unit, function, block.start, block.size)
+def read_request(unit: int, function: int, start: int, count: int) -> Request:
+    data_bytes = (count + 7) // 8 if function in BIT_FUNCTIONS else 2 * count
+    body = READ.pack(unit, function, start, count)
     return Request(body, bytes([unit, function, data_bytes]), len(body) + 3 + data_bytes + RTU_OVERHEAD)
 
 
@@ -38,7 +38,7 @@ class ModbusDialogue:
 
     def _plan(self, max_gap: int) -> None:
         self.map = RegisterMap(self.points, max_gap)
-        self.requests = [read_request(self.address, block) for block in self.map.blocks]
+        self.requests = [read_request(self.address, FUNCTIONS[table], *span) for table, *span in self.map.blocks]
         self.data = b""  # of the last reading
 
     def greeting(self, rivals: Sequence[Request]) -> Request | None:
@@ -46,8 +46,8 @@ class ModbusDialogue:
         taken = {request.signature for request in rivals}
         if len(taken) == len(rivals):
             return None
-        block = self.map.blocks[-1]
-        reads = (read_request(self.address, block._replace(size=size)) for size in itertools.count(1))
+        _, function, start, _ = READ.unpack(rivals[0].body)
+        reads = (read_request(self.address, function, start, size) for size in itertools.count(1))
         return next(request for request in reads if request.signature not in taken)
 
     def check_greeting(self, reply: bytes) -> None:
@@ -56,7 +56,7 @@ class ModbusDialogue:
     def check(self, request: Request, reply: bytes) -> bytes:
         if reply[:3] != request.signature or len(reply) != 3 + reply[2]:
             raise self._error(request, reply)
-        if reply[1] >= FUNCTIONS["holding"]:
+        if reply[1] not in BIT_FUNCTIONS:
             return reply[3:]
         bits = int.from_bytes(reply[3:], "little")
         return b"".join((bits >> place & 1).to_bytes(2) for place in range(READ.unpack(request.body)[3]))

@@ -32,7 +32,7 @@ class BaseDevice(Settings):
     scale: Number = 1.0
     offset: Number = 0.0
     fahrenheit: bool = False
-    fault_values: list[float] = []
+    fault_values: list[float] = Field(default_factory=list)
     period_s: Seconds | None = None
 
     @model_validator(mode="before")
@@ -70,6 +70,8 @@ class BaseDevice(Settings):
 
     def conversion(self, channel: Channel) -> tuple[float, float]:
         """Slope and intercept from the raw number to the calibrated value."""
+        if channel.kind == "switch":
+            return channel.gain, channel.offset
         slope, intercept = (self.scale, self.offset) if channel.scale is None else (channel.scale, 0.0)
         if channel.kind == "temperature" and self.setting(channel, "fahrenheit"):
             slope, intercept = slope / 1.8, (intercept - 32) / 1.8
@@ -121,7 +123,7 @@ class ModbusDevice(PolledDevice):
     type: RegisterType = "int16"
     word_order: Order | None = None
     byte_order: Order = "big"
-    status: list[StatusBits] = []
+    status: list[StatusBits] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _decodable(self) -> Self:

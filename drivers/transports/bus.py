@@ -20,7 +20,7 @@ from drivers.transports.unit import LEEWAY_S, RETRY_S, Unit
 HALF_OPEN_S = 3.0  # a connection this long unanswered may have been forgotten by a module that restarted
 SLOW_UNIT_REST = 3  # times its own line time, so that it takes a quarter of a shared line at most
 SILENT = Problem("no-reply", "no reply", "Check power, wiring, unit and the line settings; if it is slow, timeout_s")
-GARBLED = Problem("bad-reply", "bytes arrive, but no valid reply", "Check driver, baud, parity and the bus's wiring")
+GARBLED = Problem("bad-reply", "no valid reply in time", "Check driver, baud, parity, the wiring and timeout_s")
 
 
 class Bus:
@@ -94,8 +94,8 @@ class Bus:
             key, reply, self._received = self._framing.take(self._received, self._sent)
             if key is None:
                 break
-            self._noise, self._unanswered_since = bool(self._received), math.inf
             if sent := self._sent.pop(key, None):
+                self._noise, self._unanswered_since = False, math.inf
                 self._answered(*sent, reply, now)
         if self._queue:
             self._send_next()
@@ -128,37 +128,40 @@ class Bus:
     def _send_next(self) -> None:
         if not self._queue or not self._link.is_open:
             return
-        now, unit = time.monotonic(), self._queue[0]
-        request = unit.request
-        frame, key = self._framing.wrap(request)
-        earlier = self._sent.get(key)
-        start_at = self._free_at
-        if earlier and earlier[1] != request:
-            start_at = max(start_at, _last_chance(*earlier[:3]))
-        if now < start_at:
+        now = time.monotonic()
+        unit = min(self._queue, key=self._clear_at) if self._sent else self._queue[0]
+        if now < (start_at := max(self._free_at, self._clear_at(unit))):
             self._wake_at(start_at)
             return
-        self._queue.popleft()
-        if not self._sent:
+        self._queue.remove(unit)
+        if not self._sent and not self._framing.numbered:
             self._received = b""
-        self._sent[key] = (unit, request, now, earlier is not None)
+        request = unit.request
+        frame, key = self._framing.wrap(request)
+        self._sent[key] = (unit, request, now, key in self._sent)
         wire_s = request.characters * unit.character_s
-        patience = unit.patience(wire_s)
+        patience = unit.patience()
         # TCP loses nothing, so asking again soon would only pile up requests.
-        unit.give_up_at = now + (max(patience, RETRY_S) if self._framing.numbered else patience)
-        if len(self._units) > 1 and self._may_be_overtaken(unit):
-            patience = wire_s + (0.0 if self._framing.numbered else LEEWAY_S)
-        self._holder, self._free_at = unit, now + patience
+        unit.give_up_at = now + wire_s + (max(patience, RETRY_S) if self._framing.numbered else patience)
+        if len(self._units) > 1:
+            patience = min(patience, self._longest_turn(unit))
+        self._holder, self._free_at = unit, now + wire_s + patience
         self._unanswered_since = min(self._unanswered_since, now)
         self._link.send(frame)
         if self._queue:
             self._wake_at(self._free_at)
 
-    def _may_be_overtaken(self, unit: Unit) -> bool:
-        """Whether others go ahead without its reply. On a shared wire, one that is known to answer must be awaited."""
+    def _clear_at(self, unit: Unit) -> float:
+        """When no reply to another request can be taken for that to the unit's next one."""
+        earlier = self._sent.get(unit.request.signature) if self._sent else None
+        return _last_chance(*earlier[:3]) if earlier and earlier[1] != unit.request else -math.inf
+
+    def _longest_turn(self, unit: Unit) -> float:
+        """How long the others wait for its reply. On a shared wire, one that is known to answer must be heard out."""
+        brief = min(LEEWAY_S, self._wait_s / 2)
         if unit.delay_s is None:
-            return bool(unit.failures) or self._framing.numbered or any(other.delay_s for other in self._units)
-        return self._framing.numbered and self._is_straggler(unit, unit.delay_s)
+            return brief if any(other.delay_s for other in self._units) else RETRY_S
+        return brief if self._framing.numbered and self._is_straggler(unit, unit.delay_s) else math.inf
 
     def _is_straggler(self, unit: Unit, took_s: float) -> bool:
         return took_s > self._wait_s and any(
@@ -202,6 +205,7 @@ class Bus:
     def _fail(self, unit: Unit, problem: Problem, now: float) -> None:
         unit.fail(problem, now)
         self._awaited.discard(unit)
+        self._noise = False
         if not self._framing.numbered:
             self._require_greeting(unit)
 
@@ -210,6 +214,9 @@ class Bus:
         rivals = [request for sibling in siblings for request in sibling.dialogue.requests]
         for sibling in siblings:
             sibling.greeting = sibling.dialogue.greeting(rivals)
+            if sibling.greeting and sibling not in self._queue:
+                sibling.restart()
+                self._awaited.discard(sibling)
 
 
 def _last_chance(unit: Unit, request: Request, sent_at: float) -> float:

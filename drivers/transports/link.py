@@ -6,7 +6,6 @@ import os
 import socket
 import termios
 import threading
-import time
 from functools import partial
 from typing import Protocol
 
@@ -111,7 +110,7 @@ class Link:
         self._release()  # at once, or a replugged adapter comes back under another name
         delay = min(LONGEST_RETRY_S, FIRST_RETRY_S * 1.1 ** min(self.failures, 100))
         self.failures += 1
-        self._retry = self._loop.call_at(time.monotonic() + delay, self._start_opening)
+        self._retry = self._loop.call_later(delay, self._start_opening)
         self._listener.lost(problem)
 
     def _explain(self, error: Exception) -> Problem:

@@ -38,6 +38,8 @@ class Stream:
     def opened(self) -> None:
         self._splitter = LineSplitter()
         self._expect_a_line(time.monotonic(), START_UP_S)
+        for feed in self.feeds:
+            feed.expires = self._complain_at + feed.period
 
     def received(self, data: bytes) -> None:
         self._heard = True

@@ -35,11 +35,11 @@ class Unit:
     def request(self) -> Request:
         return self.greeting or self.dialogue.requests[self.step]
 
-    def patience(self, wire_s: float) -> float:
-        """How long to wait for a reply before asking again."""
+    def patience(self) -> float:
+        """How long to wait for a reply, beyond its time on the wire, before asking again."""
         if self.delay_s is not None:
-            return wire_s + min(self.timeout_s, 2 * self.delay_s + LEEWAY_S)
-        return wire_s + (self.timeout_s if self.answering else min(RETRY_S, self.timeout_s))
+            return min(self.timeout_s, 2 * self.delay_s + LEEWAY_S)
+        return self.timeout_s if self.answering else min(RETRY_S, self.timeout_s)
 
     def advance(self, reply: bytes, now: float) -> bool:
         """Take the reply to `request`; true once that completes a reading. Raises ReplyError."""

@@ -1,0 +1,85 @@
+"""`softherm emulate`: serve a log as a device."""
+
+import argparse
+import json
+import re
+import signal
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+from drivers.emulators.modules import LINE_FORMATS, DconModule, LineBoard, ModbusModule, Module, Tc4Module
+from drivers.emulators.playback import Playback
+from drivers.emulators.servers import serve
+from drivers.loop import Loop
+from drivers.protocols.registers import CODES
+from edge.commands.arguments import add_seconds, positive
+from edge.commands.log_options import add_log_options, load_log, printable
+from models.errors import InputError
+from models.names import safe_name
+
+MODBUS = ("unit", "type", "scale", "word_order")
+OPTIONS = {
+    "modbus-tcp": (*MODBUS, "host", "port"),
+    "modbus-rtu": (*MODBUS, "link"),
+    "modbus-rtu-tcp": (*MODBUS, "host", "port"),
+    "serial-lines": ("format", "rate", "link"),
+    "dcon": ("unit", "checksum", "link"),
+    "tc4": ("link",),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("log", type=Path, metavar="LOG")
+    parser.add_argument("--driver", choices=OPTIONS, default="modbus-tcp", help="what to be (default: %(default)s)")
+    parser.add_argument("--channel", action="append", metavar="C", help="serve this column (default: all); repeatable")
+    parser.add_argument("--speed", type=positive, default=1.0, metavar="X", help="times real time (default: 1)")
+    parser.add_argument("--repeat", action="store_true", help="start again at the end (default: hold the last row)")
+    add_seconds(parser)
+    parser.add_argument("--host", help="address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=int, metavar="N", help="TCP port (default: any free one)")
+    parser.add_argument("--link", type=Path, metavar="PATH", help="symbolic link to make to the pseudo-terminal")
+    parser.add_argument("--unit", type=int, metavar="N", help="Modbus or DCON address (default: 1)")
+    parser.add_argument("--type", choices=CODES, help="of the registers (default: int16)")
+    parser.add_argument("--scale", type=positive, help="of the registers (default: 0.01, or coarser if the log needs)")
+    parser.add_argument("--word-order", choices=["big", "little"], help="of 32-bit types (default: big)")
+    parser.add_argument("--checksum", action="store_const", const=True, help="use DCON checksums")
+    parser.add_argument("--format", choices=LINE_FORMATS, help="of serial lines (default: delimited)")
+    parser.add_argument("--rate", type=positive, metavar="HZ", help="serial lines a second (default: 10)")
+    add_log_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    given = {key: value for keys in OPTIONS.values() for key in keys if (value := getattr(args, key)) is not None}
+    if strays := sorted(given.keys() - set(OPTIONS[args.driver])):
+        raise InputError(f"--{strays[0].replace('_', '-')} does not apply to --driver {args.driver}. Leave it out")
+    for key, lowest, highest in (("port", 0, 65535), ("unit", 1, 255)):
+        if not lowest <= given.get(key, lowest) <= highest:
+            raise InputError(f"--{key} must be from {lowest} to {highest}")
+    log = load_log(args.log, args)
+    names = list(dict.fromkeys(args.channel or log.channels))
+    columns = {safe_name(name): log.column(name) for name in names}
+    if len(columns) < len(names):
+        raise InputError(f"{log.source}: two columns differ only in signs that a name cannot hold. Pick with --channel")
+    playback = Playback(log.time_s, columns, args.speed, args.repeat)
+    place = {key: given.pop(key) for key in ("host", "port", "link") if key in given}
+    module: Module
+    if args.driver.startswith("modbus"):
+        module = ModbusModule(playback, args.driver, **given)
+    else:
+        module = {"serial-lines": LineBoard, "dcon": DconModule, "tc4": Tc4Module}[args.driver](playback, **given)
+    with closing(Loop()) as loop, closing(serve(module, loop, **place)) as server, suppress(KeyboardInterrupt):
+        signal.signal(signal.SIGTERM, lambda *_: loop.post(loop.stop))
+        print("[[device]]", *(f"{key} = {_toml(value)}" for key, value in server.table.items()), sep="\n", flush=True)
+        seconds = (playback.times[-1] - playback.times[0]) / args.speed
+        print(printable(f"serving {log.source}: {seconds:.0f} s, from the first read. Ctrl-C stops"), file=sys.stderr)
+        if args.seconds:
+            loop.call_later(args.seconds, loop.stop)
+        loop.run()
+
+
+def _toml(value: object) -> str:
+    if not isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    keys = (key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _toml(key) for key in value)
+    return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in zip(keys, value.values(), strict=True)) + " }"
