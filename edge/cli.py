@@ -6,6 +6,7 @@ import os
 import sys
 
 from drivers.errors import DeviceError
+from edge import __version__
 from models.errors import InputError
 
 COMMANDS = {
@@ -32,17 +33,9 @@ COMMANDS = {
 }
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:  # type: ignore[override]
-        from importlib.metadata import version
-
-        print(f"softherm {version('softherm')}")
-        parser.exit()
-
-
 def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="softherm", description="Temperatures where no probe can stay.")
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action="version", version=f"softherm {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)

@@ -1,0 +1,40 @@
+"""`softherm check`: the site file, the model, and that they fit together."""
+
+import argparse
+
+from drivers.settings import check_devices
+from edge.broker.client import ClientFactory
+from edge.commands.arguments import add_site
+from edge.outputs.optional import check_outputs
+from edge.site.fit import load_fitting_model
+from edge.site.loading import load_site
+from models.errors import InputError
+from models.estimators.modelfile import model_id
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_site(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    site = load_site(args.site)
+    model = load_fitting_model(site, site.model) if site.model else None
+    try:
+        ClientFactory(site.mqtt)
+        warnings = check_devices(site.device, site.rate_hz) + check_outputs(site)
+    except InputError as error:
+        raise InputError(f"{args.site}: {error}") from None
+    print(f"node {site.node}, {site.rate_hz:g} Hz, to {site.topic('data')} at {site.mqtt.address}")
+    for device in site.device:
+        print(f"{device.label}: {', '.join(channel.name for channel in device.channel_specs)}")
+    if model is None:
+        print("no model yet: the daemon will publish its inputs alone")
+    else:
+        print(f"model {model_id(model)}: {', '.join(model.needs)} from {', '.join(model.inputs)}")
+        if model.note:
+            print(f"  {model.note}")
+        if not site.valid_when:
+            warnings.append("no valid_when: with the pump off or the vessel drained, estimates will still look good")
+    for warning in warnings:
+        print(f"warning: {warning}")
+    print(f"{args.site} is valid")

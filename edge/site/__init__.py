@@ -1,0 +1,1 @@
+"""The site file: its keys, how it is read, and whether a model fits it."""

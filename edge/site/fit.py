@@ -1,0 +1,41 @@
+"""Whether a model may run on a site."""
+
+import math
+from pathlib import Path
+
+from edge.site.settings import Site
+from models.errors import InputError
+from models.estimators.contract import Model
+from models.estimators.modelfile import load_model
+from models.names import name_key
+
+
+def load_fitting_model(site: Site, path: Path) -> Model:
+    if not path.exists():
+        raise InputError(f"{path}: no such model file. Train one, or leave `model` out of the site file until then")
+    model = load_model(path)
+    channels = {name_key(channel.name): channel for channel in site.channels}
+    recorded = model.training.calibrations if model.training else {}
+    calibrations = {name_key(name): calibration for name, calibration in recorded.items()}
+    for name in model.inputs:
+        channel = channels.get(name_key(name))
+        if channel is None:
+            wired = ", ".join(channel.name for channel in site.channels)
+            raise InputError(f"{path} needs the channel {name}, and the site has only: {wired}. Wire or rename one")
+        if channel.calibration_only:
+            raise InputError(
+                f"{path} needs {name}, which the site marks as calibration_only. "
+                "Take that mark off if the probe stays, or train on probes that do"
+            )
+        offset, gain = calibrations.get(name_key(name), (channel.offset, channel.gain))
+        if not (math.isclose(offset, channel.offset, abs_tol=1e-9) and math.isclose(gain, channel.gain)):
+            raise InputError(
+                f"{path} was trained with {name} calibrated to offset {offset:g} and gain {gain:g}, but the site has "
+                f"offset {channel.offset:g} and gain {channel.gain:g}. "
+                "Put that calibration back, or record and train again"
+            )
+    for alarm in site.alarm:
+        if alarm.site not in model.needs:
+            sites = ", ".join(model.needs)
+            raise InputError(f"{path} has no site {alarm.site}, which an [[alarm]] names. Its sites are: {sites}")
+    return model

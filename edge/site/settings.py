@@ -1,0 +1,143 @@
+"""The keys of the site file."""
+
+import ipaddress
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from drivers.settings import ChannelSpec, Device
+from edge.outputs.settings import (
+    HomeAssistantSettings,
+    ModbusServerSettings,
+    PlainSettings,
+    SparkplugSettings,
+    WebSettings,
+)
+from edge.site.table import Port, SitePath, Table
+from models.names import Name
+
+
+class MqttSettings(Table):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: Port | None = None
+    protocol: Annotated[Literal["5", "3.1.1"], BeforeValidator(str)] = "5"
+    tls: bool = False
+    ca_file: SitePath | None = None
+    cert_file: SitePath | None = None
+    key_file: SitePath | None = None
+    username: str | None = None
+    password_file: SitePath | None = None
+    allow_unencrypted_password: bool = False
+
+    @property
+    def tcp_port(self) -> int:
+        return self.port or (8883 if self.tls else 1883)
+
+    @property
+    def address(self) -> str:
+        return f"{self.host}:{self.tcp_port}"
+
+    @property
+    def is_local(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if "/" in self.host or self.host.count(":") == 1:
+            raise ValueError('host is a name or an address alone, such as "broker.plant". The port has its own key')
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise ValueError("certificates are used only over TLS. Add tls = true")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        if self.password_file and not self.username:
+            raise ValueError("password_file needs username")
+        return self
+
+
+class StoreSettings(Table):
+    backlog_mb: float = Field(1000, gt=0)
+    forward_hz: float = Field(200, gt=0, le=100_000)
+    history_days: float = Field(30, gt=0)
+
+
+class ValidWhen(Table):
+    channel: str
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="after")
+    def _has_range(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give min, max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        return self
+
+
+class AlarmSettings(Table):
+    site: str
+    high: float | None = None
+    low: float | None = None
+    hysteresis: float = Field(0.5, ge=0)
+    delay_s: float = Field(2, ge=0)
+
+    @model_validator(mode="after")
+    def _has_limit(self) -> Self:
+        if self.high is None and self.low is None:
+            raise ValueError("give high, low or both")
+        if self.high is not None and self.low is not None and self.low >= self.high:
+            raise ValueError("low must be below high")
+        return self
+
+
+class UpkeepSettings(Table):
+    drift_after_s: float = Field(60, gt=0)
+    max_bias: float = Field(3, ge=0)
+
+
+def _folder_name(node: str) -> str:
+    if not node.strip("."):
+        raise ValueError(f"{node!r} cannot name a folder. Use a name such as tank1")
+    return node
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, dict) else value
+
+
+class Site(Table):
+    format: Literal[1] = 1
+    node: Annotated[Name, AfterValidator(_folder_name)]
+    model: SitePath | None = None
+    state_dir: SitePath = Field(Path("state"), validate_default=True)
+    rate_hz: float = Field(10, ge=0.1, le=200)
+    device: list[Device] = Field(min_length=1)
+    valid_when: Annotated[list[ValidWhen], BeforeValidator(_listed)] = Field(default_factory=list)
+    alarm: list[AlarmSettings] = Field(default_factory=list)
+    mqtt: MqttSettings = Field(default_factory=MqttSettings)
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    upkeep: UpkeepSettings = Field(default_factory=UpkeepSettings)
+    sparkplug: SparkplugSettings | None = None
+    homeassistant: HomeAssistantSettings | None = None
+    plain: PlainSettings | None = None
+    modbus_server: ModbusServerSettings | None = None
+    web: WebSettings | None = None
+
+    @property
+    def channels(self) -> list[ChannelSpec]:
+        return [channel for device in self.device for channel in device.channel_specs]
+
+    @property
+    def calibrations(self) -> dict[str, tuple[float, float]]:
+        return {channel.name: (channel.offset, channel.gain) for channel in self.channels}
+
+    @property
+    def state_folder(self) -> Path:
+        return self.state_dir / self.node
+
+    def topic(self, leaf: str) -> str:
+        return f"softherm/{self.node}/{leaf}"
