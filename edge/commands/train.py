@@ -1,0 +1,55 @@
+"""`softherm train`: fit a model to calibration runs."""
+
+import argparse
+from pathlib import Path
+
+from edge import __version__
+from edge.commands.log_options import add_log_options, load_log
+from edge.commands.training_shared import (
+    add_calibration_options,
+    add_report_option,
+    progress_bar,
+    show_notes,
+    show_tables,
+)
+from models.errors import InputError
+from models.estimators.modelfile import model_id, save_model
+from models.files import refuse_overwrite
+from models.training.coefficients import coefficient_tables
+from models.training.dataset import Channels
+from models.training.tables import candidates_table, evaluation_tables, training_table
+from models.training.trainer import TRAINERS, train
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_calibration_options(parser)
+    add = parser.add_argument
+    add("--reference", required=True, action="append", metavar="C", help="a probe that stays in place; repeatable")
+    add("--model", choices=TRAINERS, default="auto", help="graybox is the paper's equation (default: auto)")
+    add("--validate", type=Path, action="append", default=[], metavar="LOG", help="a run to score on, not to fit")
+    add("-o", "--output", type=Path, required=True, metavar="MODEL.json")
+    add_report_option(parser)
+    add_log_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    for output in (args.output, args.report):
+        refuse_overwrite(output, *args.logs, *args.validate)
+    if args.report and args.report.resolve() == args.output.resolve():
+        raise InputError(f"{args.report} is given for both the model and the report. Choose another name for one")
+    logs = [load_log(path, args) for path in args.logs]
+    validation_logs = [load_log(path, args) for path in args.validate]
+    channels = Channels(args.supply, args.reference, args.target)
+    with progress_bar() as progress:
+        trained = train(logs, channels, args.model, f"softherm {__version__}", progress, validation_logs)
+    save_model(trained.model, args.output)
+    show_notes(
+        [*trained.left_out, *trained.fit.notes, f"Wrote {args.output}: {args.model} model {model_id(trained.model)}"]
+    )
+    validation = evaluation_tables(trained.validation) if trained.validation else []
+    coefficients = coefficient_tables(trained.model) if args.model == "graybox" else []
+    show_tables([*coefficients, training_table(trained), candidates_table(trained), *validation])
+    if args.report:
+        from models.training.report import training_report  # matplotlib is slow to import
+
+        training_report(trained).write(args.report)

@@ -1,0 +1,49 @@
+"""What `train`, `evaluate` and `rank` have in common: options, the progress bar and tables."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edge.commands.log_options import printable
+from models.training.fit import Progress, quietly
+from models.training.tables import Table
+
+
+def add_calibration_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="a calibration run; each file is one run")
+    parser.add_argument("--supply", required=True, metavar="C", help="the channel of the inflow or the surroundings")
+    parser.add_argument("--target", required=True, action="append", metavar="C", help="a site to estimate; repeatable")
+
+
+def add_report_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="write a report with curves and scores")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """On a terminal only, and gone when the work is done."""
+    if not sys.stderr.isatty():
+        yield quietly
+        return
+    from rich import console, progress
+
+    with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=1.0)
+        yield lambda step, share: bar.update(task, description=step, completed=share)
+
+
+def show_notes(notes: list[str]) -> None:
+    for note in notes:
+        print(printable(note), file=sys.stderr)
+
+
+def show_tables(tables: list[Table]) -> None:
+    lines = []
+    for table in tables:
+        rows = [table.header, *table.rows]
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        lines += ["", table.title]
+        lines += ["  ".join(["", name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
+    sys.stdout.buffer.write("".join(f"{printable(line)}\n" for line in lines[1:]).encode(errors="replace"))

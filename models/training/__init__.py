@@ -1,0 +1,1 @@
+"""From calibration runs to a model, and from a model and a log to its scores."""

@@ -1,0 +1,163 @@
+"""Calibration runs made ready for a fit: guarded, checked, sampled, and split into folds."""
+
+import zlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.errors import InputError
+from models.estimators.contract import Floats
+from models.guards import guard_log
+from models.logs.log import Log
+from models.training.glitches import find_glitches
+from models.training.metrics import Metrics, Trace, measure
+
+FOLDS = 5
+_MOST_ROWS = 20_000  # beyond this, neighbouring rows are near copies
+_FEWEST_ROWS = 30
+_WHOLE_RUN_FOLDS_FROM = 3
+_BLOCKS_PER_RUN = 5
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Channels:
+    supply: str
+    references: Sequence[str]
+    targets: Sequence[str]
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.supply, *self.references]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One log, with NaN in place of what was left out."""
+
+    name: str
+    times: Floats  # from the start of the run
+    columns: dict[str, Floats]
+    left_out: list[tuple[str, int, str]] = field(default_factory=list)  # channel, rows, why
+
+    @classmethod
+    def of(cls, log: Log, channels: Channels) -> "Run":
+        names = [*channels.inputs, *channels.targets]
+        guarded = guard_log(log, names)
+        columns, left_out = dict(zip(names, guarded.rows.T, strict=True)), []
+        for (name, values), flags in zip(columns.items(), guarded.flags.T, strict=True):
+            rejected = flags != "good"
+            values[rejected] = np.nan
+            reasons = Counter(flag.partition(":")[2] for flag in flags[rejected])
+            glitches = find_glitches(values, may_switch=name not in channels.targets)
+            values[glitches] = np.nan
+            reasons["leapt away and back"] = int(glitches.sum())
+            left_out += [(name, count, reason) for reason, count in reasons.items() if count]
+        return cls(PurePath(log.source).name, log.time_s - log.time_s[0], columns, left_out)
+
+    def table(self, names: Sequence[str], rows: Rows | slice = slice(None)) -> Floats:
+        return np.column_stack([self.columns[name][rows] for name in names])
+
+
+class Dataset:
+    """Evenly spread rows of all the runs, each with every input. A target may be NaN."""
+
+    def __init__(self, runs: Sequence[Run], channels: Channels, most_rows: int = _MOST_ROWS) -> None:
+        self.channels = channels
+        usable = [_usable_rows(run, channels) for run in runs]
+        total = sum(map(len, usable))
+        self.source = ", ".join(run.name for run in runs)
+        if total < _FEWEST_ROWS:
+            raise InputError(
+                f"{self.source}: {total} rows hold {', '.join(channels.inputs)} and a target together, and a fit "
+                f"needs {_FEWEST_ROWS}. Record a longer run, and see `softherm inspect` for empty channels"
+            )
+        self.usable_rows = total
+        self.runs = [run for run, rows in zip(runs, usable, strict=True) if len(rows)]
+        self.rows = [_spread(rows, len(rows) * most_rows // total + 1) for rows in usable if len(rows)]
+        self.inputs = self.gather(lambda run, rows: run.table(channels.inputs, rows))
+        self.targets = self.gather(lambda run, rows: run.table(channels.targets, rows))
+        steps = np.concatenate([np.diff(run.times) for run in self.runs])
+        if not steps.any():
+            raise InputError(f"{self.source}: the time never advances. Name the right column with --time-column")
+        self.step_s = float(f"{np.median(steps[steps > 0]):.6g}")
+        self.duration_s = max(float(np.median([run.times[-1] for run in self.runs])), self.step_s)
+        # Neighbouring rows are near copies, so a random split would flatter every model.
+        self.whole_runs = len(self.runs) >= _WHOLE_RUN_FOLDS_FROM and max(map(len, usable)) < 0.6 * total
+        if self.whole_runs:
+            blocks = [np.full(len(rows), index) for index, rows in enumerate(self.rows)]
+        else:
+            blocks = [np.arange(len(rows)) * _BLOCKS_PER_RUN // len(rows) for rows in self.rows]
+        self.folds = np.concatenate(blocks) % FOLDS
+
+    @property
+    def method(self) -> str:
+        return f"held-out: {'whole runs' if self.whole_runs else 'blocks of time'} left out of the fit in turn"
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """What each input covered, over every row."""
+        return {
+            name: (
+                min(float(np.nanmin(run.columns[name])) for run in self.runs),
+                max(float(np.nanmax(run.columns[name])) for run in self.runs),
+            )
+            for name in self.channels.inputs
+        }
+
+    def gather(self, per_run: Callable[[Run, Rows], Floats]) -> Floats:
+        return np.concatenate([per_run(run, rows) for run, rows in zip(self.runs, self.rows, strict=True)])
+
+    def held_out(self) -> list[NDArray[np.bool_]]:
+        """The rows of each fold."""
+        return [self.folds == fold for fold in np.unique(self.folds)]
+
+    def traces(self, site: int, estimates: Floats, margins: Floats | None = None) -> list[Trace]:
+        """A site's estimates for these rows, run by run."""
+        traces, start = [], 0
+        for run, rows in zip(self.runs, self.rows, strict=True):
+            part = slice(start, start := start + len(rows))
+            band = None if margins is None else margins[part]
+            traces.append(Trace(run.times[rows], self.targets[part, site], estimates[part], band))
+        return traces
+
+    def measure(self, estimates: Floats, margins: Floats | None = None) -> list[Metrics]:
+        """Each site's figures, from arrays of (rows, sites)."""
+        return [
+            measure(self.traces(site, estimates[:, site], None if margins is None else margins[:, site]))
+            for site in range(estimates.shape[1])
+        ]
+
+
+def fingerprint(log: Log, inputs: Sequence[str]) -> str:
+    """Tells a run by its readings, whatever its file's name, format, clock and other columns."""
+    checksum = 0
+    for name in inputs:
+        checksum = zlib.crc32(np.rint(np.nan_to_num(log.column(name)) * 1000 + 0.123).astype("<i8").tobytes(), checksum)
+    return f"crc32:{checksum:08x}"
+
+
+def distinct_logs(logs: Sequence[Log], channels: Channels) -> tuple[list[Log], list[str]]:
+    """Each run once, since a copy in another fold would pass for held-out; and a note on each copy."""
+    kept: dict[str, Log] = {}
+    notes = []
+    for log in logs:
+        key = fingerprint(log, [*channels.inputs, *channels.targets])
+        if key in kept:
+            notes.append(f"{log.source}: left out, since it holds the same readings as {kept[key].source}")
+        kept.setdefault(key, log)
+    return list(kept.values()), notes
+
+
+def _usable_rows(run: Run, channels: Channels) -> Rows:
+    inputs = np.all([np.isfinite(run.columns[name]) for name in channels.inputs], axis=0)
+    return np.flatnonzero(inputs & np.any([np.isfinite(run.columns[name]) for name in channels.targets], axis=0))
+
+
+def _spread(rows: Rows, count: int) -> Rows:
+    return rows if len(rows) <= count else rows[np.linspace(0, len(rows) - 1, count).astype(int)]

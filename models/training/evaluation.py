@@ -1,0 +1,82 @@
+"""A model's scores on logs that hold its sites' true temperatures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.errors import InputError
+from models.estimators.contract import Model
+from models.logs.log import Log
+from models.sensor import replay
+from models.training.dataset import fingerprint
+from models.training.metrics import Metrics, Trace, measure
+
+HELD_OUT = "held-out"
+TRAINED_ON = "not held-out: the model was trained on it"
+UNKNOWN = "not known to be held-out: the model file does not say what it was trained on"
+MIXED = "not held-out: the model was trained on some of these logs"
+
+
+@dataclass(frozen=True)
+class LogResult:
+    source: str
+    standing: str
+    traces: dict[str, Trace]  # by site; only those that the log measures
+    good: dict[str, int]  # rows whose quality was good
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    logs: list[LogResult]
+    unmeasured: list[str]  # sites that no log holds
+
+    @property
+    def sites(self) -> list[str]:
+        return list(dict.fromkeys(site for log in self.logs for site in log.traces))
+
+    @property
+    def standing(self) -> str:
+        standings = {log.standing for log in self.logs}
+        return standings.pop() if len(standings) == 1 else MIXED
+
+    def scores(self) -> dict[str, Metrics]:
+        return {site: measure([log.traces[site] for log in self.logs if site in log.traces]) for site in self.sites}
+
+    def good_share(self, site: str) -> float:
+        logs = [log for log in self.logs if site in log.traces]
+        return sum(log.good[site] for log in logs) / sum(len(log.traces[site].times) for log in logs)
+
+    def by_log(self) -> list["Evaluation"]:
+        return [Evaluation([log], []) for log in self.logs]
+
+
+def evaluate(model: Model, logs: Sequence[Log]) -> Evaluation:
+    """Each log is replayed from a cold start, through the guards and the estimator that the daemon runs."""
+    results = [_replayed(model, log) for log in logs]
+    return Evaluation(results, [site for site in model.needs if all(site not in log.traces for log in results)])
+
+
+def _replayed(model: Model, log: Log) -> LogResult:
+    columns = {site: column for column, site in enumerate(model.needs) if log.find(site)}
+    if not columns:
+        raise InputError(
+            f"{log.source}: none of the model's sites ({', '.join(model.needs)}) is a channel here, so there is "
+            "nothing to compare with. For the estimates alone, use `softherm predict`"
+        )
+    found, times = replay(model, log), log.time_s - log.time_s[0]
+    traces = {
+        site: Trace(
+            times, log.column(site), found.values[:, at], None if found.margins is None else found.margins[:, at]
+        )
+        for site, at in columns.items()
+    }
+    good = {site: int(np.sum(found.flags[:, at] == "good")) for site, at in columns.items()}
+    return LogResult(log.source, _standing(model, log), traces, good)
+
+
+def _standing(model: Model, log: Log) -> str:
+    if not (model.training and model.training.runs):
+        return UNKNOWN
+    mark = fingerprint(log, model.inputs)
+    return TRAINED_ON if any(run.endswith(mark) for run in model.training.runs) else HELD_OUT

@@ -1,0 +1,31 @@
+"""What a trainer gives back, and how it reports its progress."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from models.estimators.contract import Floats, Model
+
+Progress = Callable[[str, float], None]  # the step at hand, and the share of the work that is done
+
+PAPER = "the paper's model"
+COPY = "copying the reference"
+
+
+def quietly(step: str, share: float) -> None:
+    """A `Progress` that shows nothing."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Arrays are (rows of the dataset, sites). Each row's estimate comes from a fit that did not see its fold."""
+
+    model: Model
+    held_out: Floats
+    margins: Floats
+    rivals: dict[str, Floats] = field(default_factory=dict)  # the other candidates' held-out estimates
+    notes: list[str] = field(default_factory=list)
+
+
+def rounded(value: float) -> float:
+    """As many digits as a model file needs."""
+    return float(f"{value:.6g}")

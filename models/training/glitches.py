@@ -1,0 +1,46 @@
+"""Faults that show only in hindsight: a reading that leaps away and later leaps back."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.estimators.contract import Floats
+
+_SMALLEST_LEAP_C = 1.0
+_LEAP_STEPS = 8.0  # a leap is this many times the channel's usual step,
+_ABRUPT = 4.0  # and this many times the step just outside it: a real front has a tail
+_SPIKE_ROWS = 5
+_LONGEST_SHARE = 0.2  # of the run
+_LOOK_AHEAD = 8  # leaps
+
+
+def find_glitches(values: Floats, *, may_switch: bool) -> NDArray[np.bool_]:
+    """The rows from each leap away to the leap back.
+
+    An input `may_switch`, as a supply does when a valve turns. There a long stay counts only if the reading is stuck.
+    """
+    glitches = np.zeros(len(values), dtype=bool)
+    rows = np.flatnonzero(np.isfinite(values))
+    known = values[rows]
+    steps = np.diff(known)
+    moves = np.abs(steps[steps != 0])
+    if not len(moves):
+        return glitches
+    leaps = np.flatnonzero(np.abs(steps) > max(_SMALLEST_LEAP_C, _LEAP_STEPS * np.median(moves))).tolist()
+    beside = np.abs(np.pad(steps, 1))
+    low, high = np.quantile(known, [0.1, 0.9])
+    resume = 0
+    for position, away in enumerate(leaps):
+        if away < resume:
+            continue
+        for back in leaps[position + 1 : position + _LOOK_AHEAD]:
+            size = min(abs(steps[away]), abs(steps[back]))
+            unrest = max(beside[away], beside[back + 2], abs(known[back + 1] - known[away]))
+            if back - away > max(_SPIKE_ROWS, _LONGEST_SHARE * len(known)) or size < _ABRUPT * unrest:
+                continue
+            stay = known[away + 1 : back + 1]
+            stuck = np.ptp(stay) == 0 and not low - size / 2 <= stay[0] <= high + size / 2
+            if len(stay) <= _SPIKE_ROWS or stuck or not may_switch:
+                glitches[rows[away + 1 : back + 1]] = True
+                resume = back + 1
+                break
+    return glitches

@@ -1,0 +1,142 @@
+"""The HTML reports of `train` and `evaluate`."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from models.estimators.contract import Floats, Model
+from models.estimators.modelfile import model_id
+from models.reports.page import COLOURS, INK, Page
+from models.training.coefficients import coefficient_tables
+from models.training.evaluation import Evaluation
+from models.training.metrics import Trace
+from models.training.tables import Table, candidates_table, evaluation_tables, number, training_table
+from models.training.trainer import Trained
+
+_MOST_PLOTS = 12
+_MOST_POINTS = 3000  # per run; more would not show
+_TIME_UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
+_LEGEND = (
+    "MAE is the mean absolute error. MaxAE is the largest error averaged over 10 s, after the first 40 s of a run. "
+    "The true temperature should lie within the margin 95 % of the time."
+)
+
+
+def training_report(trained: Trained) -> Page:
+    data, fit, channels = trained.data, trained.fit, trained.data.channels
+    page = Page("Calibration report", f"{_identity(trained.model)}, trained on {data.source}")
+    page.heading("Scores")
+    _tables(page, [training_table(trained), *(evaluation_tables(trained.validation) if trained.validation else [])])
+    page.paragraph(_LEGEND)
+    if not trained.validation and not data.whole_runs:
+        advice = "Parts of one run cannot show how runs differ. Record another, and score on it with --validate."
+        page.paragraph(advice, warning=True)
+    for note in fit.notes:
+        page.paragraph(note, warning=True)
+    if trained.validation:
+        page.heading("Validation runs")
+        _evaluation_curves(page, trained.validation)
+    page.heading("Training runs, each part estimated by a fit that did not see it")
+    traces = {
+        site: data.traces(at, fit.held_out[:, at], fit.margins[:, at]) for at, site in enumerate(channels.targets)
+    }
+    _curves(page, traces, [run.name for run in data.runs], data.method)
+    page.heading("Candidates")
+    _tables(page, [candidates_table(trained), _candidates_by_site(trained)])
+    page.heading("Coefficients")
+    _tables(page, coefficient_tables(trained.model))
+    page.heading("Data")
+    ranges = [[name, number(low, 2), number(high, 2)] for name, (low, high) in data.ranges.items()]
+    page.table(["input", "lowest", "highest"], ranges, "The model knows these ranges; beyond them its margin widens")
+    page.paragraph(f"{data.usable_rows:,} usable rows, {data.step_s:g} s apart; the fit took {len(data.folds):,}.")
+    page.bullets(trained.left_out or ["No reading was left out."])
+    return page
+
+
+def evaluation_report(model: Model, evaluation: Evaluation, current: Evaluation | None = None) -> Page:
+    page = Page("Evaluation report", f"{_identity(model)}, on {', '.join(log.source for log in evaluation.logs)}")
+    page.heading("Scores")
+    _tables(page, evaluation_tables(evaluation))
+    page.paragraph(_LEGEND)
+    if current:
+        page.heading("Against the current model")
+        _tables(page, evaluation_tables(evaluation, current))
+    page.heading("Measured and estimated")
+    _evaluation_curves(page, evaluation)
+    if tables := coefficient_tables(model):
+        page.heading("Coefficients")
+        _tables(page, tables)
+    page.heading("Data")
+    left_out = [f"{site}: not scored, since no log has that channel" for site in evaluation.unmeasured]
+    for log in evaluation.logs:
+        for site, trace in log.traces.items():
+            for values, why in ((trace.measured, "no measurement"), (trace.estimated, "no estimate: an input was bad")):
+                if count := np.isnan(values).sum():
+                    left_out.append(f"{log.source}: left out {count} rows of {site} ({why})")
+    page.bullets(left_out or ["No row was left out."])
+    return page
+
+
+def _identity(model: Model) -> str:
+    return f"Model {model_id(model)}, from {', '.join(model.inputs)}"
+
+
+def _tables(page: Page, tables: list[Table]) -> None:
+    for table in tables:
+        page.table(table.header, table.rows, table.title)
+
+
+def _candidates_by_site(trained: Trained) -> Table:
+    rows = [
+        [site, number(score.mae), *(number(scores[at].mae) for scores in trained.rivals.values())]
+        for at, (site, score) in enumerate(trained.scores.items())
+    ]
+    return Table("Held-out MAE in °C, site by site", ["site", "this model", *trained.rivals], rows)
+
+
+def _evaluation_curves(page: Page, evaluation: Evaluation) -> None:
+    for log in evaluation.logs:
+        _curves(page, {site: [trace] for site, trace in log.traces.items()}, [log.source], log.standing)
+
+
+def _curves(page: Page, traces: dict[str, list[Trace]], runs: list[str], standing: str) -> None:
+    for site, parts in list(traces.items())[:_MOST_PLOTS]:
+        with page.figure(f"{site} in {', '.join(runs)} ({standing})", height=4.2) as figure:
+            above, below = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+            above.set(title=site, ylabel="°C")
+            _draw(above, below, parts)
+    if len(traces) > _MOST_PLOTS:
+        page.paragraph(f"The first {_MOST_PLOTS} of {len(traces)} sites are drawn.")
+
+
+def _draw(above: Axes, below: Axes, traces: list[Trace]) -> None:
+    """The runs follow one another on the time axis."""
+    total = sum(trace.times[-1] for trace in traces)
+    unit, seconds = next(((unit, seconds) for unit, seconds in _TIME_UNITS if total >= 4 * seconds), ("s", 1))
+    start = 0.0
+    for trace in traces:
+        shown = _telling_rows(np.abs(trace.estimated - trace.measured))
+        times, measured, estimated = (
+            (start + trace.times[shown]) / seconds,
+            trace.measured[shown],
+            trace.estimated[shown],
+        )
+        above.plot(times, measured, color=COLOURS[1], label="measured")
+        above.plot(times, estimated, color=COLOURS[0], label="estimated")
+        below.plot(times, estimated - measured, color=COLOURS[0], linewidth=0.9)
+        for axes, centre in ((above, estimated), (below, 0.0)):
+            if trace.margins is not None:
+                low, high = centre - trace.margins[shown], centre + trace.margins[shown]
+                axes.fill_between(times, low, high, color=COLOURS[0], alpha=0.18, linewidth=0, label="95 % margin")
+            if start:
+                axes.axvline(start / seconds, color=INK, linewidth=0.8, linestyle=":")
+        if not start:
+            above.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
+        start += trace.times[-1]
+    below.set(xlabel=f"time, {unit}", ylabel="error, °C")
+
+
+def _telling_rows(errors: Floats) -> list[int]:
+    """Few enough rows to draw: the worst of each stretch, so that thinning hides no error."""
+    size = len(errors) // _MOST_POINTS + 1
+    known = np.nan_to_num(errors, nan=-1.0)
+    return [start + int(known[start : start + size].argmax()) for start in range(0, len(errors), size)]

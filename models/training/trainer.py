@@ -1,0 +1,72 @@
+"""Training from end to end: logs in, a model that knows its origin and its scores out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+
+from models.estimators.contract import Model, Training
+from models.logs.log import Log
+from models.training.checks import check_movement, check_roles, check_site_names, common_calibrations
+from models.training.dataset import Channels, Dataset, Run, distinct_logs, fingerprint
+from models.training.evaluation import HELD_OUT, Evaluation, evaluate
+from models.training.fit import COPY, Fit, Progress, quietly
+from models.training.graybox import fit_graybox
+from models.training.metrics import Metrics
+
+TRAINERS = {"auto": fit_graybox, "graybox": fit_graybox}
+
+
+@dataclass(frozen=True)
+class Trained:
+    data: Dataset
+    fit: Fit
+    scores: dict[str, Metrics]  # held-out, by site
+    rivals: dict[str, list[Metrics]]  # held-out, by candidate and then site
+    left_out: list[str]  # what, and why
+    validation: Evaluation | None
+
+    @property
+    def model(self) -> Model:
+        return self.fit.model
+
+
+def train(
+    logs: Sequence[Log],
+    channels: Channels,
+    kind: str = "auto",
+    software: str = "",
+    progress: Progress = quietly,
+    validation_logs: Sequence[Log] = (),
+) -> Trained:
+    """Each log is one run. The same logs always give the same model."""
+    check_roles([*logs, *validation_logs], channels)
+    check_site_names(channels)
+    calibrations = common_calibrations([*logs, *validation_logs], channels)
+    progress("checking the runs", 0.0)
+    logs, left_out = distinct_logs(logs, channels)
+    runs = [Run.of(log, channels) for log in logs]
+    data = Dataset(runs, channels)
+    check_movement(data)
+    fit = TRAINERS[kind](data, progress)
+    scores = dict(zip(channels.targets, data.measure(fit.held_out, fit.margins), strict=True))
+    fit.model.training = Training(
+        runs=[f"{run.name} {fingerprint(log, fit.model.inputs)}" for run, log in zip(runs, logs, strict=True)],
+        rows=data.usable_rows,
+        software=software,
+        calibrations=calibrations,
+        scores={site: metrics.score(data.method) for site, metrics in scores.items()},
+    )
+    validation = evaluate(fit.model, validation_logs) if validation_logs else None
+    if validation and validation.standing == HELD_OUT:
+        method = f"held-out: {', '.join(PurePath(log.source).name for log in validation_logs)}"
+        for site, metrics in validation.scores().items():
+            if metrics.rows:
+                fit.model.training.scores[site] = metrics.score(method)
+    estimates = fit.rivals | {COPY: np.broadcast_to(data.inputs[:, 1:2], data.targets.shape)}
+    rivals = {name: data.measure(found) for name, found in estimates.items()}
+    left_out += [
+        f"{run.name}: left out {rows} rows of {name} ({why})" for run in runs for name, rows, why in run.left_out
+    ]
+    return Trained(data, fit, scores, rivals, left_out, validation)
