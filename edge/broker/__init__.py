@@ -1,0 +1,1 @@
+"""The connection to the MQTT broker, and store-and-forward over it."""

@@ -1,0 +1,69 @@
+"""Follows one node's ticks through the broker, as a control room would."""
+
+import json
+import math
+import queue
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from paho.mqtt.reasoncodes import ReasonCode
+
+from edge.broker.client import ClientFactory
+from edge.site.settings import Site
+from models.errors import InputError
+
+TICK_KEYS = {"ts", "inputs", "values", "margins", "quality", "flags", "input_flags"}
+
+
+def follow(site: Site, units: dict[str, str], seconds: float | None) -> Iterator[dict[str, Any] | str]:
+    """Each tick, or in words why there is none. `units` is kept up to date from the `meta` topic."""
+    messages: queue.SimpleQueue[tuple[str, bytes]] = queue.SimpleQueue()
+    factory = ClientFactory(site.mqtt)
+    client = factory.client()
+    topics = [(site.topic(leaf), 0) for leaf in ("meta", "status", "data")]
+
+    def connected(_client: object, _data: object, _flags: object, code: ReasonCode, _properties: object) -> None:
+        if code.is_failure:
+            messages.put(("refused", str(code).encode()))
+        else:
+            client.subscribe(topics)
+
+    client.on_connect = connected
+    client.on_message = lambda _c, _d, message: messages.put((message.topic.rpartition("/")[2], bytes(message.payload)))
+    client.reconnect_delay_set(1, 2)
+    try:
+        factory.connect(client)
+    except (OSError, ValueError) as error:
+        raise InputError(f"the broker at {site.mqtt.address} cannot be reached: {error}. Check [mqtt]") from None
+    client.loop_start()
+    end, silence = time.monotonic() + (seconds or math.inf), f"no data from {site.node}"
+    try:
+        while (left_s := end - time.monotonic()) > 0:
+            patience_s = 2 + 2 / site.rate_hz
+            try:
+                leaf, payload = messages.get(timeout=min(left_s, patience_s))
+            except queue.Empty:
+                if left_s > patience_s:
+                    yield silence
+                continue
+            if leaf == "refused":
+                raise InputError(f"the broker at {site.mqtt.address} refused us: {payload.decode()}. Check [mqtt]")
+            if leaf == "status":
+                silence = f"{site.node} is offline" if payload == b"offline" else f"no data from {site.node}"
+                if payload == b"offline":
+                    yield silence
+            elif (body := _parsed(payload)).keys() >= TICK_KEYS:
+                yield body
+            elif leaf == "meta":
+                units.update(body.get("units", {}))
+    finally:
+        client.disconnect()
+        client.loop_stop()
+
+
+def _parsed(payload: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(payload))
+    except (ValueError, TypeError):  # someone else's message on our topic
+        return {}

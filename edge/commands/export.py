@@ -1,0 +1,73 @@
+"""`softherm export`: the daemon's thinned history, or its events, as CSV."""
+
+import argparse
+import csv
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext, suppress
+from datetime import datetime
+from pathlib import Path
+
+from edge.commands.arguments import add_site, moment
+from edge.control.client import DaemonDown, ask
+from edge.site.loading import load_site
+from edge.state.history import FOREVER, read_events, read_ticks
+from models.files import refuse_overwrite, replacing
+from models.names import csv_cell
+
+Row = Iterable[object]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_site(parser)
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT.csv", help="default: standard output")
+    parser.add_argument("--since", type=moment, default=0, metavar="TIME", help="14:05, 2027-01-02T14:05 or 2h (ago)")
+    parser.add_argument("--until", type=moment, default=FOREVER, metavar="TIME")
+    parser.add_argument("--events", action="store_true", help="the events in place of the ticks")
+
+
+def run(args: argparse.Namespace) -> None:
+    site = load_site(args.site)
+    refuse_overwrite(args.output, args.site, *filter(None, [site.model]))
+    with suppress(DaemonDown):
+        ask(site.state_folder, "flush")
+    rows = (_events if args.events else _ticks)(site.state_folder, args.since, args.until)
+    with replacing(args.output) if args.output else nullcontext(sys.stdout.buffer) as file:
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        try:
+            csv.writer(text, lineterminator="\n").writerows(rows)
+        finally:
+            text.detach()
+
+
+def _time(ts: int) -> str:
+    return datetime.fromtimestamp(ts / 1000).astimezone().isoformat(timespec="milliseconds")
+
+
+def _events(folder: Path, since: int, until: int) -> Iterator[Row]:
+    events = list(read_events(folder, since, until))
+    yield "time", "level", "event"
+    yield from ((_time(ts), level, csv_cell(text)) for ts, level, text in events)
+
+
+def _ticks(folder: Path, since: int, until: int) -> Iterator[Row]:
+    """Two passes, since the channels and the sites may have changed along the way."""
+    channels: dict[str, object] = {}
+    sites: dict[str, object] = {}
+    for tick in read_ticks(folder, since, until):
+        channels |= tick["inputs"]
+        sites |= tick["values"]
+    header = [*channels, *(f"{site}_{part}" for site in sites for part in ("estimate", "margin", "quality"))]
+    yield "time", *map(csv_cell, header), "input_flags", "model"
+    for tick in read_ticks(folder, since, until):
+        row = [_time(tick["ts"]), *map(tick["inputs"].get, channels)]
+        for site in sites:
+            quality = tick["flags"].get(site, "good") if site in tick["values"] else None
+            row += tick["values"].get(site), tick["margins"].get(site), quality
+        faults = "; ".join(f"{name} {flag}" for name, flag in tick["input_flags"].items())
+        yield (
+            *row,
+            csv_cell(faults),
+            tick["model"] and f"model {tick['model']}",
+        )  # a bare 12e45678 would become a number

@@ -1,0 +1,22 @@
+"""`softherm watch`: the estimates as a subscriber sees them."""
+
+import argparse
+from contextlib import suppress
+
+from edge.broker.subscriber import follow
+from edge.commands.arguments import add_seconds, add_site
+from edge.commands.display import display
+from edge.site.loading import load_site
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_site(parser)
+    add_seconds(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    site = load_site(args.site)
+    units: dict[str, str] = {}
+    with display(site.node, units) as show, suppress(KeyboardInterrupt):
+        for tick in follow(site, units, args.seconds):
+            show(tick)

@@ -1,0 +1,45 @@
+"""A command's end of the control socket."""
+
+import contextlib
+import json
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from models.errors import InputError
+
+SOCKET_NAME = "control.sock"
+PATIENCE_S = 30
+
+
+class DaemonDown(InputError):
+    """No daemon is running for this site."""
+
+
+def listen(folder: Path, command: str, patience_s: float = PATIENCE_S, **details: object) -> Iterator[dict[str, Any]]:
+    """Send a request, and give each message that comes back."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(patience_s)
+        try:
+            with contextlib.chdir(folder):  # a socket's path may be only 107 bytes long
+                connection.connect(SOCKET_NAME)
+            connection.sendall(json.dumps({"command": command, **details}).encode() + b"\n")
+            for line in connection.makefile("rb"):
+                if not line.endswith(b"\n"):
+                    break
+                message = json.loads(line)
+                if "error" in message:
+                    raise InputError(message["error"])
+                yield message
+        except (FileNotFoundError, ConnectionError):
+            pass
+        except PermissionError:
+            raise InputError(f"{folder}: permission denied. Use sudo, or join the daemon's group") from None
+        except TimeoutError:
+            raise InputError(f"the daemon has not answered for {patience_s:g} s. Restart it") from None
+    raise DaemonDown(f"the daemon for {folder.name} is not running. Start it with `softherm run`, or with systemctl")
+
+
+def ask(folder: Path, command: str, patience_s: float = PATIENCE_S, **details: object) -> dict[str, Any]:
+    return next(listen(folder, command, patience_s, **details))

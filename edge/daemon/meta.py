@@ -1,0 +1,28 @@
+"""Describes the node and its model for subscribers."""
+
+from typing import Any
+
+from edge import __version__
+from edge.daemon.estimation import Estimation
+from edge.daemon.messages import Meta
+from edge.site.settings import Site
+
+
+def describe(site: Site, estimation: Estimation, biases: dict[str, float]) -> Meta:
+    model = estimation.model
+    training = model.training if model else None
+    summary: dict[str, Any] | None = None
+    if model:
+        summary = {"id": estimation.model_id, **model.model_dump(include={"kind", "note"}), "inputs": model.inputs}
+        summary["trained_on"] = training.runs if training else []
+    return Meta(
+        node=site.node,
+        version=__version__,
+        rate_hz=site.rate_hz,
+        sites=list(model.needs) if model else [],
+        units=model.units if model else {},
+        channels={channel.name: channel.kind for channel in site.channels},
+        model=summary,
+        validation={name: score.model_dump() for name, score in training.scores.items()} if training else {},
+        biases=biases,
+    )

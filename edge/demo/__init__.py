@@ -1,0 +1,1 @@
+"""A whole installation on loopback, around a simulated plant, for `demo` and `bench`."""

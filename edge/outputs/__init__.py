@@ -1,0 +1,1 @@
+"""Where ticks go. Each optional output is imported only when its table is in the site file."""

@@ -1,0 +1,38 @@
+"""What an output must offer, and what it may use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from drivers.loop import Loop
+from edge.broker.link import BrokerLink
+from edge.daemon.messages import Health, Meta, Problem, Tick
+from edge.site.settings import Site
+from edge.state.history import History
+from edge.state.worker import Worker
+
+
+class Output(Protocol):
+    """All methods run on the loop, and none may wait for a peer or the disk."""
+
+    def announce(self, meta: Meta) -> None:
+        """Called before the first tick, and whenever the model or a bias changes."""
+
+    def publish(self, tick: Tick, now: float) -> None:
+        """Called once a tick; `now` is monotonic. The tick is never changed afterwards, so it may be kept."""
+
+    def problems(self) -> list[Problem]: ...
+
+    def close(self) -> None:
+        """Say goodbye. The loop runs on for a moment, so that last messages get out."""
+
+
+@dataclass(frozen=True)
+class Services:
+    site: Site
+    loop: Loop
+    link: BrokerLink  # the main connection, whose will is the `status` topic
+    disk: Worker
+    history: History
+    health: Callable[[], Health]  # on the loop only
+    picture: Callable[[], dict[str, Any] | None]  # on the loop only; a field model's latest field

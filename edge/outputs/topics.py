@@ -1,0 +1,59 @@
+"""The main output: the `data`, `history`, `status`, `meta` and `alarms` topics."""
+
+from functools import partial
+
+import orjson
+
+from drivers.loop import Loop
+from edge.broker.client import ClientFactory
+from edge.broker.forwarder import REFUSED_RETRY_S, Forwarder
+from edge.broker.link import BrokerLink, Will
+from edge.daemon.messages import Problem
+from edge.site.settings import Site
+from edge.state.backlog import Backlog
+from edge.state.worker import Worker
+
+
+class Topics:
+    def __init__(self, site: Site, factory: ClientFactory, loop: Loop, disk: Worker) -> None:
+        self._site, self._loop = site, loop
+        self._refused: set[str] = set()
+        self._retained = {"status": b"online"}
+        self.backlog = Backlog(site.state_folder / "backlog.sqlite", site.store.backlog_mb, disk)
+        self.link = BrokerLink(
+            factory, f"softherm-{site.node}", loop, lambda: Will(site.topic("status"), b"offline", retain=True)
+        )
+        self.link.on_connect.append(self._connected)
+        self.forwarder = Forwarder(site, loop, self.link, self.backlog)
+
+    def retain(self, leaf: str, message: object) -> None:
+        """Publish now, and again on every connection: the broker may have forgotten."""
+        self._retained[leaf] = message if isinstance(message, bytes) else orjson.dumps(message)
+        topic = self._site.topic(leaf)
+        self.link.publish(topic, self._retained[leaf], qos=1, retain=True, then=partial(self._answered, leaf))
+
+    def problems(self) -> list[Problem]:
+        return self.link.problems() + self.forwarder.problems() + self.backlog.problems()
+
+    def say_goodbye(self) -> None:
+        self.forwarder.stop_draining()
+        self.retain("status", b"offline")  # a polite disconnection does not send the will
+
+    def close(self) -> None:
+        self.link.close()  # which puts what is still unacknowledged into the backlog
+        self.backlog.close()
+
+    def _answered(self, leaf: str, refusal: str | None) -> None:
+        self.forwarder.note_answer(self._site.topic(leaf), refusal)
+        if refusal and leaf not in self._refused:
+            self._refused.add(leaf)
+            self._loop.call_later(REFUSED_RETRY_S, partial(self._retry, leaf))
+
+    def _retry(self, leaf: str) -> None:
+        self._refused.discard(leaf)
+        self.retain(leaf, self._retained[leaf])
+
+    def _connected(self) -> None:
+        for leaf, payload in self._retained.items():
+            if leaf not in self._refused:  # some brokers hang up after refusing, which must not keep the ticks out
+                self.retain(leaf, payload)
