@@ -18,7 +18,19 @@ _REASONS = {
     "unknown-field": "The readings fit none of the fields that the model knows. Check the probes and their "
     "positions, or add this operating point to the model.",
     "not-steady": "The probes are moving fast, and a field model assumes steady state. This passes as they settle.",
-    "drift": "The real probe at this site keeps leaving the margin. Check that probe, then record a run and train again.",
+    "drift": "The real probe at this site keeps leaving the margin. Check that probe, then record and train again.",
+    "open-circuit": "The thermocouple's circuit is open. Check its terminals, then its wire for a break.",
+    "short-circuit": "The thermocouple is shorted to ground or supply. Check its insulation, and look for moisture.",
+    "over-range": "The reading is above the module's range. Look for an open circuit, or the wrong thermocouple type.",
+    "under-range": "The reading is below the module's range. Check the polarity and the thermocouple type.",
+    "no-sensor": "The amplifier does not answer. Check its power and its wires to the board.",
+    "fault-code": "The module sends a fault code. Check the probe, and look the code up with `softherm probe`.",
+    "not-a-number": "The device sends no number here. Check the probe, then the word order with `softherm probe`.",
+    "no-reply": "The device does not answer. Check its power, its cable, its address and the line settings.",
+    "bad-reply": "The device's replies are garbled. Check the driver, baud rate, parity and wiring.",
+    "refused": "The device refuses the request. Check the register table and the addresses, which count from 0.",
+    "stale": "The board has stopped sending. Check its power and its cable.",
+    "no-reading-yet": "No reading has come since the start. If this lasts, check the device with `softherm probe`.",
 }
 _UNKNOWN = "The device reports a fault on this channel. See its raw readings with `softherm probe`."
 

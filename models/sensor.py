@@ -60,7 +60,7 @@ class SoftSensor:
     def use(self, model: Model | None, estimator: Estimator | None = None) -> None:
         """Switch models between two ticks. The guards keep their state; `estimator` may be one already warmed."""
         columns = [self._position(name) for name in model.inputs] if model else []
-        self._estimator = estimator or (model.estimator() if model else None)
+        self.estimator = estimator or (model.estimator() if model else None)
         self._model, self._columns = model, columns
         self._model_id = model_id(model) if model else None
         self._sites = list(model.needs) if model else []
@@ -75,12 +75,12 @@ class SoftSensor:
             inputs[names[index]], input_flags[names[index]] = nan, flag
         if self._guards.false_starts:
             if self._model and set(self._guards.false_starts) & set(self._columns):
-                self._estimator = self._model.estimator()
+                self.estimator = self._model.estimator()
             self._guards.false_starts.clear()
-        if self._estimator is None or self._flagger is None:
+        if self.estimator is None or self._flagger is None:
             return Row(inputs, input_flags, {}, {}, {}, worst_quality(input_flags.values()))
 
-        estimates = self._estimator.update(np.array([time]), np.array([[guarded[index] for index in self._columns]]))
+        estimates = self.estimator.update(np.array([time]), np.array([[guarded[index] for index in self._columns]]))
         sites = self._sites
         estimated = dict(zip(sites, _rounded(estimates.values), strict=True))
         margins = {} if estimates.margins is None else dict(zip(sites, _rounded(estimates.margins), strict=True))
@@ -107,14 +107,14 @@ class SoftSensor:
 
     def state(self) -> dict[str, Any]:
         """JSON data, for `restore` in another process."""
-        estimator = self._estimator.state() if self._estimator else None
+        estimator = self.estimator.state() if self.estimator else None
         return {"guards": self._guards.state(), "model": self._model_id, "estimator": estimator}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Another model's filters are left out."""
         self._guards.restore(state["guards"])
-        if self._estimator and state["model"] == self._model_id:
-            self._estimator.restore(state["estimator"])
+        if self.estimator and state["model"] == self._model_id:
+            self.estimator.restore(state["estimator"])
 
     def _position(self, name: str) -> int:
         found = matching_names(name, self._names)

@@ -1,32 +1,37 @@
-"""A frozen probe: one that was lively, then holds one exact value while the other channels go on."""
+"""A frozen probe: one that holds an exact value far longer than is its habit, while the other probes go on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from math import inf
 
 from models.guards.probe import Probe
 
+SHORTEST_FREEZE_S = 10.0
 _CHANGES_SEEN = 30  # before a probe's habits are known
-_RECORD_TIMES = 10  # still for this many times its longest recent spell
 _ABRUPT_CADENCES = 3.5  # a probe that settles slows down first, while one that freezes stops at full speed
-_MOVED_C = 2.0  # another probe moving this far makes the suspicion a fault
+_LIVELY_CADENCES = 15  # a lively probe has not been still for longer than this
+_LIVELY_RECORDS = 10  # it is suspect when still for this many times its longest recent spell,
+_CALM_RECORDS = 40  # and a calm one, which may be resting between two steps of its resolution, for this many
+_NOISY_SHARE = 0.2  # of changes that turn back
 
 
-class FrozenWatch:
-    SHORTEST_S = 10.0
+def suspect_from(probe: Probe) -> float:
+    """The time at which the probe's present value will have lasted too long."""
+    if probe.changes < _CHANGES_SEEN or probe.last_spell > _ABRUPT_CADENCES * probe.cadence:
+        return inf
+    records = _LIVELY_RECORDS if _lively(probe) else _CALM_RECORDS
+    return probe.changed_at + max(records * probe.longest_spell, SHORTEST_FREEZE_S)
 
-    def __init__(self) -> None:
-        self._suspected: dict[int, tuple[float, list[float | None]]] = {}  # since when still, and the others' values
 
-    def due(self, probe: Probe) -> float:
-        """The time from which this probe's present value is suspect."""
-        if probe.changes < _CHANGES_SEEN or probe.last_spell > _ABRUPT_CADENCES * probe.cadence:
-            return inf
-        return probe.changed_at + max(_RECORD_TIMES * probe.longest_spell, self.SHORTEST_S)
+def frozen_flag(probe: Probe, witnesses: Iterable[Probe]) -> str | None:
+    """The verdict on a suspect probe. If the others stopped with it, the process is at rest."""
+    halfway = (probe.changed_at + suspect_from(probe)) / 2
+    active = [other for other in witnesses if other.changed_at > halfway]
+    moved = any(other.left_at is not None and other.left_at >= probe.changed_at for other in active)
+    # Noise does not stop by itself, so its loss is evidence. A smooth signal may really have levelled off.
+    if _lively(probe) and probe.turns > _NOISY_SHARE * probe.changes:
+        return "bad:frozen" if moved else "uncertain:frozen" if active else None
+    return "uncertain:frozen" if moved else None
 
-    def check(self, index: int, time: float, probes: Sequence[Probe | None]) -> str | None:
-        probe = probes[index]
-        assert probe
-        halfway = (probe.changed_at + self.due(probe)) / 2
-        if not any(other and other.changed_at > halfway for other in probes):
-            return None
-        return "uncertain:frozen"
+
+def _lively(probe: Probe) -> bool:
+    return probe.longest_spell <= _LIVELY_CADENCES * probe.cadence

@@ -1,0 +1,32 @@
+"""`softherm predict`: run a model over a log, with the daemon's own guards and estimator."""
+
+import argparse
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+from edge.commands.log_options import add_log_options, load_log
+from models.estimators.modelfile import load_model
+from models.files import refuse_overwrite, replacing
+from models.predictions import write_predictions
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL.json")
+    parser.add_argument("log", type=Path, metavar="LOG", help="a log with the model's inputs")
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT.csv", help="default: standard output")
+    add_log_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    refuse_overwrite(args.output, args.model, args.log)
+    model = load_model(args.model)
+    log = load_log(args.log, args)
+    for name in model.inputs:  # a missing channel stops the command before any output
+        log.column(name)
+    with replacing(args.output) if args.output else nullcontext(sys.stdout.buffer) as file:
+        counts = write_predictions(file, model, log)
+    total = counts.total()
+    for flag, count in counts.most_common():
+        if flag != "good":
+            print(f"{flag}: {count} of {total} estimates", file=sys.stderr)

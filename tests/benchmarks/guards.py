@@ -1,0 +1,81 @@
+"""False alarms of the input guards on the measured rigs, and how many planted faults they catch."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from models.guards import guard_log
+from models.logs.log import Log
+from models.logs.reader import read_log
+from tests.support import SHARED
+
+SPIKES_C = (2, 5, 15, 50)
+
+
+def measured_runs():
+    """By rig. `probes_fail` is left out, as its probes do fail."""
+    rigs = defaultdict(list)
+    for path in sorted((SHARED / "rigs").glob("*/*.csv")):
+        if path.stem != "probes_fail":
+            rigs[path.parent.name].append(read_log(path))
+    return rigs
+
+
+def flagged(log, **replaced):
+    channels = log.channels | replaced
+    return guard_log(Log(log.source, log.time_s, channels), list(channels)).flags != "good"
+
+
+def false_alarms(runs):
+    """Shares of rows with any channel flagged: over all runs, in the worst run, and on the worst channel."""
+    flags = [flagged(run) for run in runs]
+    rows = np.vstack(flags)
+    return rows.any(axis=1).mean(), max(run.any(axis=1).mean() for run in flags), rows.mean(axis=0).max()
+
+
+def spikes_caught(runs, size, rng):
+    """Spikes of one to three rows, of either sign, 40 rows apart on every channel. Caught means every row flagged."""
+    caught = []
+    for run in runs:
+        starts = range(20, len(run.time_s) - 3, 40)
+        spikes = [(name, slice(start, start + rng.integers(1, 4))) for name in run.channels for start in starts]
+        spiked = {name: column.copy() for name, column in run.channels.items()}
+        for name, rows in spikes:
+            spiked[name][rows] += rng.choice([-size, size])
+        flags = dict(zip(spiked, flagged(run, **spiked).T, strict=True))
+        caught += [flags[name][rows].all() for name, rows in spikes]
+    return np.mean(caught)
+
+
+def freezes_caught(runs, rng):
+    """One channel at a time sticks for good, somewhere in the run's second quarter. Gives the share and median delay."""
+    delays = []
+    for run in runs:
+        for position, (name, column) in enumerate(run.channels.items()):
+            start = rng.integers(len(column) // 4, len(column) // 2)
+            stuck = np.r_[column[:start], np.full(len(column) - start, column[start])]
+            rows = np.flatnonzero(flagged(run, **{name: stuck})[start:, position])
+            delays.append(run.time_s[start + rows[0]] - run.time_s[start] if len(rows) else np.nan)
+    found = np.array(delays)[np.isfinite(delays)]
+    return len(found) / len(delays), np.median(found) if len(found) else np.nan
+
+
+def main():
+    rigs, rng = measured_runs(), np.random.default_rng(0)
+    spike_columns = " | ".join(f"{size} °C spikes" for size in SPIKES_C)
+    print(f"| Rig | Step | False alarms | Worst run | Worst channel | {spike_columns} | Freezes | Median delay |")
+    print("|---" * (7 + len(SPIKES_C)) + "|")
+    for rig, runs in rigs.items():
+        share, delay = freezes_caught(runs, rng)
+        cells = [
+            f"{np.median(np.diff(runs[0].time_s)):.3g} s",
+            *(f"{100 * alarms:.3f} %" for alarms in false_alarms(runs)),
+            *(f"{100 * spikes_caught(runs, size, rng):.1f} %" for size in SPIKES_C),
+            f"{100 * share:.0f} %",
+            f"{delay:.0f} s",
+        ]
+        print(f"| {rig} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
