@@ -41,7 +41,7 @@ def _put_in_order(table: Table, axis: Axis) -> NDArray[np.float64]:
     notes, times = table.notes, axis.seconds
     if (timeless := np.isnan(times)).any():
         lines = count_lines(table.line_numbers[timeless])
-        if timeless.mean() > 0.5:
+        if timeless.all() or timeless.sum() > max(10, len(times) / 5):
             raise InputError(
                 f"{table.source}: no readable time in {lines}. Choose another --time-column, or give --step"
             )

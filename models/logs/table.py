@@ -16,7 +16,7 @@ from models.logs.parsing.captures import capture_rewrite
 from models.logs.parsing.column import Column
 from models.logs.parsing.ending import with_sound_ending
 from models.logs.parsing.headings import read_headings
-from models.logs.parsing.layout import SEPARATORS, find_layout
+from models.logs.parsing.layout import SEPARATORS, Layout, find_layout
 from models.logs.parsing.numbers import decimal_mark
 from models.logs.parsing.source import line_blocks
 from models.logs.parsing.stamps import Rows
@@ -25,7 +25,9 @@ from models.logs.recording import check_format
 # The layout is judged from this much of the file.
 HEAD_LINES = 1000
 HEAD_CHARACTERS = 300_000
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 5000
+_MARKS = {"point": ".", "comma": ","}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 @dataclass
@@ -65,33 +67,29 @@ def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> Table:
     blocks = line_blocks(path, options, notes)
     lines = _first_lines(blocks)
     check_format(source, lines[0])
+    added: list[str] = []
     if capture := capture_rewrite(lines):
-        rewrite, names = capture
-        lines, blocks = rewrite(lines), map(rewrite, blocks)
-        if names:
-            lines.insert(0, names)
-    layout = find_layout(_head(lines))
-    if layout is None:
-        raise InputError(
-            f"{source}: no rows of numbers in the first {HEAD_LINES} lines. Export the readings as CSV or xlsx"
-        )
-    if layout.reach > MAX_COLUMNS:
-        raise InputError(
-            f"{source}: over the limit of {MAX_COLUMNS:,} columns. Put each reading's time in a row of its own"
-        )
+        rewrite, added = capture
+        lines, blocks = added + rewrite(lines), map(rewrite, blocks)
+    layout = _layout(source, lines)
     headings = read_headings(source, layout)
     samples = {heading.name: layout.sample(column) for column, heading in enumerate(headings.columns)}
-    marks = {"point": ".", "comma": ","}
-    decimal = marks[options.decimal] if options.decimal else decimal_mark(source, samples, layout.separator)
+    decimal = _MARKS[options.decimal] if options.decimal else decimal_mark(source, samples, layout.separator)
     rows = with_sound_ending(chain([lines[layout.first_row :]], blocks), layout.separator, decimal, notes)
-    fields, line_numbers = Body(source, layout, headings, decimal).read(rows, notes)
+    first_line = layout.first_row + 1 - len(added)
+    fields, line_numbers = Body(source, layout, headings, decimal, first_line).read(rows, notes)
     for column in fields:
         if column.numeric and column.texts:
             examples = ", ".join(repr(text[:20]) for text, _ in column.texts.most_common(3))
             notes.append(f"{column.name}: no value in {column.texts.total():,} of its cells, which hold {examples}.")
     titles = [" ".join(filter(None, cells)) for cells in layout.rows[: headings.names_row or 0] if any(cells)]
-    words = f"{SEPARATORS[layout.separator]} between columns, {'decimal commas, ' * (decimal == ',')}"
-    return Table(source, fields, line_numbers, titles, f"{words}data from line {layout.first_row + 1}", notes)
+    form = "a workbook" if path.suffix.lower() in _WORKBOOKS else f"{SEPARATORS[layout.separator]} between columns"
+    words = [
+        "labelled values" if added else form,
+        *["decimal commas"] * (decimal == ","),
+        f"data from line {first_line}",
+    ]
+    return Table(source, fields, line_numbers, titles, ", ".join(words), notes)
 
 
 def _first_lines(blocks: Iterator[list[str]]) -> list[str]:
@@ -103,7 +101,13 @@ def _first_lines(blocks: Iterator[list[str]]) -> list[str]:
     return lines
 
 
-def _head(lines: list[str]) -> list[str]:
-    """Fewer lines where they are very long, but always enough to pass a title block."""
+def _layout(source: str, lines: list[str]) -> Layout:
+    """Judged from fewer lines where they are very long, but always from enough to pass a short title block."""
     sizes = np.cumsum([len(line) for line in lines[:HEAD_LINES]])
-    return lines[: max(int(np.searchsorted(sizes, HEAD_CHARACTERS)), 30)]
+    head = lines[: max(int(np.searchsorted(sizes, HEAD_CHARACTERS)), 30)]
+    layout = find_layout(head)
+    if layout is None:
+        raise InputError(f"{source}: no rows of numbers in its first lines. Export the readings as CSV or xlsx")
+    if layout.reach > MAX_COLUMNS:
+        raise InputError(f"{source}: over the limit of {MAX_COLUMNS:,} columns. Export one row for each time")
+    return layout

@@ -19,6 +19,7 @@ _IN_TITLE = re.compile(
     rf"(?:\bunits?|\beinheit|\bscale|\btemp\w*)\W+(?:in )?(?:{DEGREES}|(?P<letter>[cfk])(?![\w-]| ?typ))", re.I
 )
 _DIFFERENCE = re.compile(r"(?i:delta|diff|\brise\b|superheat|subcool)|[Δ∆]|(?<![A-Za-z])d_?[A-Z]?T")
+_UNIT_HEADING = re.compile(r"(?i)unit|einheit|scale|^column \d+$")
 _OTHER_QUANTITY = re.compile(r"(?i)humid|\brh\b|flow|press|level|speed|volt|power|valve|pump|duty")
 
 
@@ -45,7 +46,8 @@ def convert_to_celsius(table: Table, channels: list[Column], given: str | None) 
 def _scales(table: Table, channels: list[Column], given: str | None) -> dict[Column, str | None]:
     """C, F or K where it is known: from the column, else the option, else the title lines."""
     lettered = _scales_from_last_letters(channels)
-    beside = {left: _units_held_by(right) for left, right in pairwise(table.fields)}
+    beside = {right: _units_held_by(left) for left, right in pairwise(table.fields) if _UNIT_HEADING.search(left.name)}
+    beside |= {left: units for left, right in pairwise(table.fields) if (units := _units_held_by(right))}
     scales = {}
     for column in channels:
         units = column.cell_units | beside.get(column, set())
@@ -64,9 +66,11 @@ def _scales(table: Table, channels: list[Column], given: str | None) -> dict[Col
 
 
 def _units_held_by(column: Column) -> set[str]:
-    """Meters write the unit in a column after the value. A bare K there is the thermocouple's type."""
+    """Meters write the unit in a column beside the value. Under another heading, a bare letter is a type or a state."""
     units = set(map(unit_in, column.texts))
-    return set() if column.numeric or "" in units else units - {"K"}
+    if column.numeric or "" in units:
+        return set()
+    return units if _UNIT_HEADING.search(column.name) else {unit for unit in units if len(unit) > 1}
 
 
 def _scale_in_titles(table: Table) -> str | None:

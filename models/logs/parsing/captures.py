@@ -17,8 +17,8 @@ _PAIR = re.compile(
 )
 
 
-def capture_rewrite(head: list[str]) -> tuple[Rewrite, str | None] | None:
-    """How to rewrite a capture's lines, and the heading that they then need; None for an ordinary table."""
+def capture_rewrite(head: list[str]) -> tuple[Rewrite, list[str]] | None:
+    """How to rewrite a capture's lines, and any heading to put above them; None for an ordinary table."""
     lines = [line for line in head[:500] if len(line) < 2000 and re.search(r"\d", line)]
     stamped = sum(bool(_PREFIX.match(line)) for line in lines) > len(lines) / 2
     payloads = [_split_stamp(line)[1] for line in lines]
@@ -32,12 +32,12 @@ def capture_rewrite(head: list[str]) -> tuple[Rewrite, str | None] | None:
             pairs = _pairs(payload)
             return "\t".join([stamp] * stamped + [pairs.get(key, "") for key in keys]) if pairs else line
 
-        return lambda block: list(map(tabulate, block)), "\t".join(["received"] * stamped + keys)
+        return lambda block: list(map(tabulate, block)), ["\t".join(["received"] * stamped + keys)]
     if stamped:
         separator = next(
             (sign for sign in "\t;," if sum(sign in payload for payload in payloads) > len(lines) / 2), " "
         )
-        return lambda block: [separator.join(filter(None, _split_stamp(line))) for line in block], None
+        return lambda block: [separator.join(filter(None, _split_stamp(line))) for line in block], []
     return None
 
 

@@ -1,7 +1,7 @@
 """One column of a table, gathered block by block."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from models.logs.parsing.stamps import Rows, Stamps, parse_stamps
 from models.logs.vocabulary import means_no_value
 
 MAX_DISTINCT_TEXTS = 100
+_SWAP_MARKS = str.maketrans(",.", ".,")
 # Words count as 1 and 0 only in a column without numbers: among temperatures, OFF is no value. Until the whole
 # column is known they are held as infinities.
 _SWITCH_WORDS = {"on": np.inf, "true": np.inf, "off": -np.inf, "false": -np.inf}
@@ -47,61 +48,63 @@ class Column:
             self.stamps = self.stamps[rows]
 
 
-@dataclass
 class ColumnBuilder:
-    heading: Heading
-    holds_stamps: bool
-    decimal: str
-    _values: list[NDArray[np.float64]] = field(default_factory=list)
-    _stamps: list[Stamps] = field(default_factory=list)
-    _filled: list[NDArray[np.bool_]] = field(default_factory=list)
-    _texts: Counter[str] = field(default_factory=Counter)
-    _units: set[str] = field(default_factory=set)
+    def __init__(self, heading: Heading, holds_stamps: bool, decimal: str) -> None:
+        self.heading, self.holds_stamps, self._decimal = heading, holds_stamps, decimal
+        # These grow in place; joining a list of blocks would need the memory twice.
+        self._values, self._filled, self._dates, self._clocks, self._two_parts = (bytearray() for _ in range(5))
+        self._texts: Counter[str] = Counter()
+        self._units: set[str] = set()
 
     def add(self, cells: pd.Series, /) -> NDArray[np.bool_]:
         """Take a block's cells, and say which of them hold a value."""
-        self._filled.append(cells.notna().to_numpy())
+        self._filled += cells.notna().to_numpy().tobytes()
         if self.holds_stamps:
             stamps = parse_stamps(cells.fillna("").tolist())
-            self._stamps.append(stamps)
+            self._dates += stamps.date.tobytes()
+            self._clocks += stamps.clock.tobytes()
+            self._two_parts += stamps.two_part.tobytes()
             return ~(np.isnan(stamps.date) & np.isnan(stamps.clock))
-        if cells.dtype.kind in "fiu":
-            values = cells.to_numpy(np.float64, copy=True)
-            values[np.isinf(values)] = np.nan
-        else:
-            codes, distinct = pd.factorize(cells)
-            counts = np.bincount(codes + 1)[1:].tolist()
-            values = np.array([*map(self._parse, map(str, distinct.tolist()), counts), np.nan])[codes]
-        self._values.append(values)
+        values = _finite(cells) if cells.dtype.kind in "fiu" else self._from_texts(cells)
+        self._values += values.tobytes()
         return np.isfinite(values)
 
+    def _from_texts(self, cells: pd.Series) -> NDArray[np.float64]:
+        codes, distinct = pd.factorize(cells)
+        texts = list(map(str, distinct.tolist()))
+        pointed = "\n".join(texts).translate(_SWAP_MARKS).split("\n") if self._decimal == "," else texts
+        values = _finite(pd.to_numeric(pd.Series([*pointed, ""]), errors="coerce"))  # the last is for blank cells
+        counts = np.bincount(codes + 1)[1:]
+        for odd in np.flatnonzero(np.isnan(values[: len(texts)])):
+            values[odd] = self._parse(texts[odd], int(counts[odd]))
+        return values[codes]
+
     def _parse(self, cell: str, count: int) -> float:
-        if number := parse_number(cell):
+        if (number := parse_number(cell)) and abs(value := number.value(self._decimal)) < np.inf:
             if number.unit:
                 self._units.add(number.unit)
-            value = number.value(self.decimal)
-            return value if abs(value) < np.inf else np.nan
+            return value
         text = cell.strip()
         if text and (text in self._texts or len(self._texts) < MAX_DISTINCT_TEXTS):
             self._texts[text] += count
         return _SWITCH_WORDS.get(text.lower(), np.nan)
 
     def finish(self) -> Column:
-        filled = np.concatenate(self._filled)
+        values, stamps = np.frombuffer(self._values), None
         if self.holds_stamps:
-            dates, clocks, two_parts = zip(
-                *((part.date, part.clock, part.two_part) for part in self._stamps), strict=True
+            stamps = Stamps(
+                np.frombuffer(self._dates), np.frombuffer(self._clocks), np.frombuffer(self._two_parts, bool)
             )
-            stamps = Stamps(np.concatenate(dates), np.concatenate(clocks), np.concatenate(two_parts))
-            return Column(self.heading, np.empty(0), filled, stamps, self._texts, self._units)
-        values = np.concatenate(self._values)
-        if (words := np.isinf(values)).any():
-            switch = (
-                not np.isfinite(values).any()
-                and all(text.lower() in _SWITCH_WORDS or means_no_value(text) for text in self._texts)
-                and (values == np.inf).any()
-            )
-            values[words] = values[words] > 0 if switch else np.nan
-            if switch:
+        elif (words := np.isinf(values)).any():
+            only_words = all(text.lower() in _SWITCH_WORDS or means_no_value(text) for text in self._texts)
+            if only_words and not np.isfinite(values).any() and (values == np.inf).any():
+                values[words] = values[words] > 0
                 self._texts.clear()
-        return Column(self.heading, values, filled, None, self._texts, self._units)
+            else:
+                values[words] = np.nan
+        return Column(self.heading, values, np.frombuffer(self._filled, bool), stamps, self._texts, self._units)
+
+
+def _finite(numbers: pd.Series) -> NDArray[np.float64]:
+    values = numbers.to_numpy(np.float64)
+    return np.where(np.isinf(values), np.nan, values)

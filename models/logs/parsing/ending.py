@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from models.logs.parsing.cells import SPACES, split
+from models.logs.parsing.cells import split, tidy
 from models.logs.parsing.numbers import Number, parse_number
 
 COMPARED_ROWS = 50
@@ -20,22 +20,31 @@ def with_sound_ending(
             yield held
             held = []
         held += block
-    ending = held[-COMPARED_ROWS:]
-    summaries = [row for row, line in enumerate(ending) if _SUMMARY.match(line)]
-    if summaries and 2 * len(summaries) < len(ending):
-        notes.append(f"Left out the summary under the data: {ending[summaries[0]][:40]!r}.")
-        for row in summaries:
-            held[row - len(ending)] = ""
-    *earlier, last = (split(" ".join(line.split()) if separator == SPACES else line, separator) for line in ending)
-    above = [parse_number(cells[len(last) - 1]) for cells in earlier if len(cells) >= len(last)]
+    ending = _without_summary(held[-COMPARED_ROWS:], notes)
+    if fragment := _fragment(ending, separator, decimal):
+        notes.append(f"Left out the last cell, {fragment!r}: the file stops in the middle of it.")
+        before, _, after = ending[-1].rpartition(fragment)
+        ending[-1] = before + after
+    yield held[:-COMPARED_ROWS] + ending
+
+
+def _without_summary(lines: list[str], notes: list[str]) -> list[str]:
+    summaries = [line for line in lines if _SUMMARY.match(line)]
+    if not 0 < len(summaries) < len(lines) / 2:
+        return lines
+    notes.append(f"Left out the summary under the data: {summaries[0][:40]!r}.")
+    return ["" if line in summaries else line for line in lines]
+
+
+def _fragment(lines: list[str], separator: str, decimal: str) -> str | None:
+    *earlier, last = (split(line.rstrip(separator), separator) for line in tidy(lines, separator))
     number = parse_number(last[-1])
-    if number and not held[-1].endswith(('"', " ")) and _cut_short(number, [*filter(None, above)], decimal):
-        notes.append(f"Left out the last cell, {last[-1]!r}: the file stops in the middle of it.")
-        held[-1] = held[-1].removesuffix(last[-1]).removesuffix('"')
-    yield held
+    above = [parse_number(cells[len(last) - 1]) for cells in earlier if len(cells) >= len(last)]
+    closed = lines[-1].endswith('"')
+    return last[-1] if number and not closed and _is_cut_short(number, [*filter(None, above)], decimal) else None
 
 
-def _cut_short(last: Number, above: list[Number], decimal: str) -> bool:
+def _is_cut_short(last: Number, above: list[Number], decimal: str) -> bool:
     """Many files lack only their last line end, so a number is doubted only if it is unlike those above it."""
     if not above or len("".join(last)) >= len("".join(above[-1])):
         return False
@@ -44,8 +53,11 @@ def _cut_short(last: Number, above: list[Number], decimal: str) -> bool:
     if len(forms) == 1 and (padded or _form(above[0])[0] > 2 or above[0].power):  # a fixed number of decimals
         return _form(last) not in forms
     values = [number.value(decimal) for number in above]
-    usual_step = max((abs(after - before) for before, after in pairwise(values)), default=abs(values[0]) / 2)
-    return abs(last.value(decimal) - values[-1]) > max(3 * usual_step, abs(values[-1]) / 20)
+    jump = abs(last.value(decimal) - values[-1])
+    unusual = jump > 3 * max((abs(after - before) for before, after in pairwise(values)), default=abs(values[0]) / 6)
+    if above[-1].digits.startswith(last.digits):
+        return unusual or (len(above) >= 20 and _form(last) < min(forms))
+    return unusual and jump > abs(values[-1]) / 20
 
 
 def _form(number: Number) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from statistics import mode
 from typing import NamedTuple
 
 from models.errors import InputError
@@ -29,7 +30,7 @@ class Headings(NamedTuple):
 
 
 def read_headings(source: str, layout: Layout) -> Headings:
-    width = max(layout.reach, Counter(len(layout.rows[row]) for row in layout.data_rows).most_common(1)[0][0])
+    width = max(layout.reach, mode(len(layout.rows[row]) for row in layout.data_rows))
     rows = {row: cells for row in _heading_block(layout) if (cells := _aligned(layout, row, width))}
     ranked = sorted(rows, key=lambda row: -_merit(layout, row, rows[row]))  # of equals, the nearest to the data
     if ranked and len(rows[ranked[0]]) < layout.reach:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import mode
 
 from models.logs.parsing.cells import EMPTY, NUMBER, SPACES, STAMP, TEXT, VALUES, kinds, split, tidy
 
@@ -67,6 +68,22 @@ class Layout:
         usual = [length for length, count in lengths.items() if count > max(2, len(self.data_rows) / 10)]
         return min([self.reach, *usual])
 
+    @cached_property
+    def usual_separators(self) -> int:
+        """How many a whole row has, those within quotes included."""
+        lines = [self.lines[row] for row in self.data_rows if len(self.rows[row]) >= self.reach]
+        return mode(line.count(self.separator) for line in tidy(lines, self.separator))
+
+    @cached_property
+    def title_starts(self) -> tuple[str, ...]:
+        """How the title lines with numbers in them begin: some programs repeat them before each batch of rows."""
+        starts = {
+            self.lines[row].partition(self.separator)[0] + self.separator
+            for row, found in enumerate(self.row_kinds[: self.first_row])
+            if found[0] == TEXT != self.typical[0] and NUMBER in found and len(found) >= self.fewest_cells
+        }
+        return tuple(starts - {self.separator})
+
     def sample(self, column: int) -> list[str]:
         return [self.rows[row][column] for row in self.data_rows if column < len(self.rows[row])]
 
@@ -98,7 +115,7 @@ def _try(head: list[str], separator: str) -> Layout | None:
     # Title blocks have rows of numbers too, but after a label; and the data comes last.
     typical = max(reversed(weights), key=lambda found: weights[found] * (0.3 if found[0] == TEXT else 1))
     layout = Layout(separator, head, rows, row_kinds, typical, weights[typical])
-    return layout if any(map(layout.is_data, range(layout.first_row, len(rows)))) else None
+    return layout if layout.data_rows else None
 
 
 def _miscuts(cells: list[str]) -> int:

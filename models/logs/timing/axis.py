@@ -52,7 +52,8 @@ def read_axis(table: Table, options: ReadOptions) -> Axis:
         return _stamps_or_counter(table, options, counters)
     if counters:
         return _one_counter(table, options, counters)
-    if step := stated_step(table.titles):
+    unbroken = np.diff(table.line_numbers).max(initial=1) <= 2  # nothing says how long a break between batches was
+    if unbroken and (step := stated_step(table.titles)):
         table.notes.append(f"No column tells the time: spaced the rows by the {step:g} s that the title gives.")
         return _from_step(table, step)
     raise InputError(

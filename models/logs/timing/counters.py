@@ -64,12 +64,12 @@ def unix_unit(values: Floats) -> str | None:
 
 def counter_seconds(place: str, column: Column, given: str | None, notes: list[str]) -> Floats:
     """Elapsed time keeps its zero; a calendar's count starts from the earliest row."""
-    values = column.values
+    values, earliest = column.values, np.fmin.reduce(column.values)
     unit = given or stated_unit(column) or unix_unit(values) or _unit_from_steps(place, column, notes)
-    calendar = unit == unix_unit(values) or (unit == "d" and np.nanmin(values) > SPREADSHEET_RANGE[0])
+    calendar = unit == unix_unit(values) or (unit == "d" and earliest > SPREADSHEET_RANGE[0])
     if unit == "s" and not calendar:
         return values
-    seconds = (values - np.nanmin(values) * calendar) * SECONDS[unit]
+    seconds: Floats = (values - earliest * calendar) * SECONDS[unit]
     return np.round(seconds, 3 if unit == "d" else 6)
 
 

@@ -48,7 +48,7 @@ def _days(written: Floats, order: str) -> Floats:
         np.where(year_first, written[place], written[order.index(part)]) for place, part in enumerate("ymd")
     )
     year = np.where(year < 100, year + np.where(year < 70, 2000, 1900), year)
-    months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64)
+    months = np.nan_to_num((year - 1970) * 12 + month - 1).clip(-1e6, 1e6).astype(np.int64)
     start, end = ((months + ahead).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) for ahead in (0, 1))
     return np.where((month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start), start + day - 1, np.nan)
 

@@ -82,6 +82,13 @@ LAYOUTS = {
         f"[2024-03-05 10:00:0{second}] A: {a} °F  B: {b} *C\n"
         for second, a, b in ((0, 68, -5), (2, 72.5, 0), (4, 77, 10))
     ),
+    "unit before the value": "Date/Time,Unit,A,B\n3/25/24 1:00:00 PM,F,68,-5\n3/25/24 1:00:02 PM,F,72.5,0\n"
+    "3/25/24 1:00:04 PM,F,77,10\n",
+    "titles before each row": "".join(
+        f"Samples\t1\t1\t\nTime\t09:47:02\t09:47:02\t\nX0\t0\t0\t\n***End***\nX_Value\tA\tB\tComment\n{row}\n\n"
+        for row in ("0\t20\t-5", "2\t22.5\t0", "4\t25\t10")
+    ),
+    "noise with quotes": 'time_s,A,B,note\n0,20,-5,ok\n2,22.5,0,a","b\n4,25,10,ok\n',
     "json lines": '{"time_s":0,"A":20,"B":-5}\n{"time_s":2,"A":22.5,"B":0}\n{"time_s":4,"A":25,"B":10}\n',
 }
 
@@ -195,6 +202,12 @@ def test_no_fragment_of_a_cut_line_passes_as_a_reading(read, form, padding):
 @pytest.mark.parametrize(("last", "kept"), [("21", True), ("2", False)])
 def test_without_fixed_decimals_only_a_jump_shows_a_cut(read, last, kept):
     assert np.isnan(read(f"time_s,A\n0,20.5\n1,20.75\n2,20.9\n3,{last}").column("A")[-1]) != kept
+
+
+@pytest.mark.parametrize("last", ["9", "94", "94.", "94.2"])
+def test_a_cut_shows_beside_numbers_of_varying_length(read, last):
+    text = "time_s,A\n" + "".join(f"{row},{94.271 + row % 10 / 1000:g}\n" for row in range(30))
+    assert np.isnan(read(f"{text}30,{last}").column("A")[-1])
 
 
 def test_blocks_join_without_a_seam(read, monkeypatch):
