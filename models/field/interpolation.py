@@ -1,6 +1,7 @@
 """A polyharmonic spline through the nodes nearest to each place, with settings chosen by leaving nodes out."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -86,12 +87,15 @@ def choose_spline(points: Floats, values: Floats) -> tuple[Mesh, Spline]:
     meshes = sound_meshes(points)
     nodes, weights = _telling_nodes(meshes[0], values)
 
+    @cache
     def error(mesh: Mesh, spline: Spline) -> float:
-        return float(weights @ (left_out(mesh, values, spline, nodes) - values[nodes]) ** 2)
+        misses = np.abs(left_out(mesh, values, spline, nodes) - values[nodes])
+        # The second factor speaks for the many small misses, so that one sharp peak cannot decide everything.
+        return float(np.sqrt(weights @ misses**2) * (weights @ np.sqrt(misses)))
 
     best = Spline(steering=3.0 * (points.shape[1] > 1))
     least, mesh = min(((error(mesh, best), mesh) for mesh in meshes), key=lambda trial: trial[0])
-    for setting, levels in _TRIALS.items():
+    for setting, levels in 2 * list(_TRIALS.items()):
         start = levels.index(getattr(best, setting))
         for onward in (levels[start + 1 :], levels[:start][::-1]):
             for level in onward:

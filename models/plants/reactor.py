@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import constants, sparse
 from scipy.linalg.lapack import dgbsv
-from scipy.stats import qmc
 
 from models.errors import InputError
 
@@ -61,6 +60,8 @@ class Solution:
 
 def operating_points(count: int, seed: int) -> list[Reactor]:
     """A Latin hypercube over `SWEEP_RANGES`."""
+    from scipy.stats import qmc  # slow to import, and one operating point does not need it
+
     cube = qmc.LatinHypercube(len(SWEEP_RANGES), optimization="random-cd", rng=seed).random(count)
     settings = qmc.scale(cube, *zip(*SWEEP_RANGES.values(), strict=True)).round(3)
     return [Reactor(*row) for row in settings.tolist()]

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.spatial.distance import cdist
-from scipy.stats import qmc
 
 from models.estimators.contract import Floats
 from models.field.live.sweep import Sweep
@@ -47,7 +46,7 @@ class Emulator:
             return float(np.log(abs(np.vecdot(misses @ start.overlaps, misses).mean()) + 1e-12))
 
         bounds = [(np.log(0.2), np.log(20))] * len(start.lengths)
-        found = minimize(log_error, np.log(start.lengths), method="Nelder-Mead", bounds=bounds)
+        found = scipy.optimize.minimize(log_error, np.log(start.lengths), method="Nelder-Mead", bounds=bounds)
         return replace(start, lengths=np.exp(found.x))
 
     def only(self, cases: Mask) -> "Emulator":
@@ -61,7 +60,7 @@ class Emulator:
             spread = (np.eye(cases) - 1 / cases) * np.sqrt((cases + 1) / cases / (cases - 1))
             return Regimes(np.full((1, cases), 1 / cases), spread[None], misses / np.sqrt(cases), np.ones(1))
 
-        places = qmc.Sobol(parameters, rng=0).random(count)
+        places = scipy.stats.qmc.Sobol(parameters, rng=0).random(count)
         width = 0.5 * count ** (-1 / parameters)
         steps = np.sqrt(parameters) * width * np.vstack([np.eye(parameters), -np.eye(parameters)])
         centres, doubts = self._weights(places)

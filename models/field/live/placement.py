@@ -7,10 +7,25 @@ from models.estimators.contract import Floats
 from models.field.live.emulator import Emulator
 from models.field.live.sweep import Sweep, resample
 from models.field.mesh import spaced
+from models.logs.lookup import require_name
 
 _MOST_PLACES = 1500
 _REGIMES = 32
 _EXCHANGES = 5
+
+Zone = dict[str, tuple[float, float]]  # by coordinate; one that is not named may have any value
+
+
+def places_within(sweep: Sweep, zones: list[Zone]) -> Floats:
+    """Places in the zones, about one to a node. Nodes are moved onto a zone's edge, so it may be a wall or a line."""
+    places = []
+    for zone in zones:
+        moved = sweep.points.copy()
+        for name, ends in zone.items():
+            axis = sweep.coordinates.index(require_name("--allow", name, sweep.coordinates, "coordinate"))
+            moved[:, axis] = moved[:, axis].clip(min(ends), max(ends))
+        places.append(moved[np.unique(sweep.mesh.nearest(moved), return_index=True)[1]])
+    return np.vstack(places)
 
 
 def place_probes(sweep: Sweep, allowed: Floats, count: int, fitted: Floats, noise: float) -> Floats:
@@ -18,7 +33,8 @@ def place_probes(sweep: Sweep, allowed: Floats, count: int, fitted: Floats, nois
 
     Probes are added greedily, then each is moved to its best place given the others until none moves.
     """
-    allowed = np.unique(allowed, axis=0)
+    allowed = np.unique(allowed[~np.isnan(allowed).any(axis=1)], axis=0)
+    allowed = allowed[~sweep.mesh.outside(allowed)]
     if len(allowed) < count:
         raise InputError(f"only {len(allowed)} allowed places lie in the region. Allow more, or ask for fewer probes")
     allowed = allowed[spaced(len(allowed), _MOST_PLACES)]

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 import numpy as np
-from scipy.stats import chi2
+import scipy
 
 from models.errors import InputError
 from models.estimators.contract import Floats, Score, Training
@@ -58,7 +58,7 @@ def build_sensor(sweep: Sweep, probes: Probes, points: dict[str, list[float]], n
         probes=probes,
         sites=list(truths),
         noise=noise,
-        unknown_beyond=chi2.isf(_FALSE_ALARMS, len(probes)),
+        unknown_beyond=scipy.stats.chi2.isf(_FALSE_ALARMS, len(probes)),
         picture=picture,
         regimes=_condition(emulator.regimes(REGIMES), readings, outputs, floors, noise),
     )

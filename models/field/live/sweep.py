@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import qmc
+import scipy
 
 from models.errors import InputError
 from models.estimators.contract import Floats
@@ -29,7 +29,7 @@ class Sweep:
     @cached_property
     def volumes(self) -> Floats:
         """The share of the region that lies nearest to each node."""
-        cube = qmc.Sobol(len(self.coordinates), rng=0).random_base2(17)
+        cube = scipy.stats.qmc.Sobol(len(self.coordinates), rng=0).random_base2(17)
         places = self.mesh.low + self.mesh.span * cube
         places = places[~self.mesh.outside(places)]
         rings = np.abs(places[:, self.coordinates.index(self.radial)]) if self.radial else None

@@ -1,0 +1,41 @@
+"""Fit each model to 80 % of the nodes, and score it on the rest."""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+from edge.commands.field.options import add_fitting, choose_recipe, load_samples, print_table, say
+from models.field.recipe import MODELS
+from models.field.scoring import held_out, score
+from models.files import refuse_overwrite
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_fitting(parser)
+    parser.add_argument("--model", action="append", choices=MODELS, help="compare only these (default: all)")
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="write the table and its figures")
+    parser.add_argument("--json", action="store_true", help="print the table as JSON")
+
+
+def run(args: argparse.Namespace) -> None:
+    from models.field.report import COLUMNS, Contender, comparison_page  # matplotlib is slow to import
+
+    refuse_overwrite(args.report, args.table)
+    samples = load_samples(args)
+    test = held_out(len(samples.values))
+    training, contenders = samples.only(~test), []
+    for model in dict.fromkeys(args.model or MODELS):
+        recipe = choose_recipe(args, model, training)
+        say(f"Fitting {model}")
+        start = time.process_time()
+        surface = recipe.fit(training.points, training.values)
+        seconds, predicted = time.process_time() - start, surface.predict(samples.points[test])
+        contenders.append(Contender(model, surface, predicted, score(samples.values[test], predicted), seconds))
+    if args.json:
+        rows = [{"model": each.model, **each.scores._asdict(), "fit_s": each.seconds} for each in contenders]
+        print(json.dumps(rows, indent=2))
+    else:
+        print_table([COLUMNS, *(each.cells() for each in contenders)])
+    if args.report:
+        comparison_page(samples, test, contenders).write(args.report)
