@@ -1,9 +1,10 @@
 """One entry of a device's `channels` table."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 Kind = Literal["temperature", "flow", "level", "switch"]
 Table = Literal["holding", "input", "coil", "discrete"]
@@ -13,6 +14,17 @@ FieldFormat = Literal["number", "max31855"]
 Address = Annotated[int, Field(ge=0, le=0xFFFF)]
 Bit = Annotated[int, Field(ge=0, le=15)]
 Number = Annotated[float, Field(ge=-1e12, le=1e12)]
+
+
+def matching(pattern: str, advice: str) -> AfterValidator:
+    """A pattern whose refusal is in words."""
+
+    def check(text: str) -> str:
+        if len(text) > 1000 or not re.fullmatch(pattern, text):
+            raise ValueError(f"{text[:80]!r} will not do: {advice}")
+        return text
+
+    return AfterValidator(check)
 
 
 @dataclass(frozen=True)
@@ -83,7 +95,9 @@ class PositionChannel(Channel):
 
 class LineChannel(Channel):
     position: int | None = Field(None, ge=0, le=9999)
-    key: str | None = Field(None, pattern=r"^[^=:,;\s]([^=:,;]*[^=:,;\s])?$")
+    key: Annotated[str, matching(r"[^=:,;\s]([^=:,;]*[^=:,;\s])?", "give the key alone, without the = or :")] | None = (
+        None
+    )
     format: FieldFormat | None = None
 
     @classmethod

@@ -21,6 +21,7 @@ from drivers.settings.channels import (
     Settings,
     StatusBits,
     Table,
+    matching,
 )
 
 Seconds = Annotated[float, Field(gt=0, le=3600)]
@@ -79,7 +80,7 @@ class BaseDevice(Settings):
 
 
 class OnNetwork(Settings):
-    host: str = Field(pattern=r"^[\w.:%-]+$", max_length=253)
+    host: Annotated[str, matching(r"[\w.-]+|\w*:\w*:[\w.:%]*", "give a name or address, with no port or prefix")]
     port: int = Field(502, ge=1, le=65535)
 
     @property
@@ -93,7 +94,7 @@ class OnNetwork(Settings):
 
 
 class OnSerialPort(Settings):
-    port: str = Field(pattern=r"^[^\x00]+$")
+    port: Annotated[str, matching(r"[^\x00]+", "give a path, such as one in /dev/serial/by-id/")]
     baud: int = Field(9600, ge=50, le=12_000_000)
     parity: Literal["N", "E", "O"] = "N"
     stop_bits: Literal[1, 2] = 1
@@ -197,7 +198,7 @@ class Tc4(PolledDevice, OnSerialPort):
 class SerialLines(BaseDevice, OnSerialPort):
     driver: Literal["serial-lines"]
     channels: Mapping[str, LineChannel]
-    delimiter: str | None = Field(None, pattern=r"^[^\w.+\r\n-]$")
+    delimiter: Annotated[str, matching(r"[^\w.+\r\n-]", "give one sign that is no part of a number")] | None = None
     format: FieldFormat = "number"
 
     @model_validator(mode="after")

@@ -31,6 +31,7 @@ class Bus:
     ) -> None:
         self._units, self._wait_s, self._loop = units, wait_s, loop
         self._awaited, self._on_settled = awaited, on_settled
+        self._shared = len(units) > 1
         first = units[0].device
         self._framing = framing_for(first)
         self._networked = isinstance(first, OnNetwork)
@@ -47,7 +48,7 @@ class Bus:
 
     def poll(self, now: float) -> None:
         """Start a reading of every unit that is due."""
-        if self._sent:
+        if self._shared or self._sent or self._units[0].busy:
             self.expire(now)
         troubled = []
         for unit in self._units:
@@ -58,7 +59,7 @@ class Bus:
                     troubled.append(unit)
             if unit.busy and not unit.failures and unit.misses < 2:
                 self._awaited.add(unit)
-        if len(self._units) > 1:
+        if self._shared:
             self._put_prompt_units_first(troubled, now)
         for unit in troubled:
             self._enqueue(unit, now)
@@ -70,6 +71,8 @@ class Bus:
             self._link.receive()  # it may be this process that was held up
         for unit in self._units:
             if now > unit.give_up_at:
+                if self._framing.numbered:  # the next reply must not complete a torn one, and TCP has no checksum
+                    self._received = b""
                 self._fail(unit, GARBLED if self._noise else SILENT, now)
         self._sent = {key: sent for key, sent in self._sent.items() if now < _last_chance(*sent[:3])}
         if self._networked and now - self._unanswered_since > HALF_OPEN_S + self._units[0].timeout_s:
@@ -143,7 +146,7 @@ class Bus:
         patience = unit.patience()
         # TCP loses nothing, so asking again soon would only pile up requests.
         unit.give_up_at = now + wire_s + (max(patience, RETRY_S) if self._framing.numbered else patience)
-        if len(self._units) > 1:
+        if self._shared:
             patience = min(patience, self._longest_turn(unit))
         self._holder, self._free_at = unit, now + wire_s + patience
         self._unanswered_since = min(self._unanswered_since, now)
@@ -199,7 +202,7 @@ class Bus:
             self._awaited.remove(unit)
         elif unit.misses == 1:  # late for once: the next tick publishes this reading, rather than replace it
             unit.ask_at = max(unit.ask_at, now + self._wait_s)
-        if len(self._units) > 1 and self._is_straggler(unit, now - sent_at):
+        if self._shared and self._is_straggler(unit, now - sent_at):
             unit.ask_at = max(unit.ask_at, now + SLOW_UNIT_REST * unit.line_s)
 
     def _fail(self, unit: Unit, problem: Problem, now: float) -> None:
