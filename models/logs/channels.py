@@ -19,7 +19,9 @@ OVERLOAD_CODES = np.array(
 BEYOND_ANY_READING = 1e30  # SCPI instruments write 9.9E+37
 NEAR = 0.03  # of a code's size
 
-_ROW_NUMBER = re.compile(r"(?i)\W*(?:no|nr|id|number|index|row|record|scan|sample|sweep|point)?[\W_]*(?:no|number)?\W*")
+_ROW_NUMBER = re.compile(
+    r"(?i)\W*(?:no|nr|id|number|index|row|record|scan|sample|sweep|reading)?[\W_]*(?:no|number)?\W*"
+)
 _PROBE_NAME = re.compile(r"(?i)(?:sensor|probe|channel|tag|entity|variable|device)?[ _]?(?:name|id)?")
 
 
@@ -74,6 +76,9 @@ def _holds_readings(table: Table, column: Column) -> bool:
 
 
 def _counts_rows(table: Table, column: Column) -> bool:
-    before_stamps = column is table.fields[0] and len(table.fields) > 2 and table.fields[1].stamps
-    named_so = before_stamps or not column.heading.named or _ROW_NUMBER.fullmatch(column.name)
-    return bool(named_so and len(column.values) > 1 and (np.abs(np.diff(column.values)) == 1).mean() > 0.8)
+    leads = column is table.fields[0] and (
+        not column.heading.named or (len(table.fields) > 2 and table.fields[1].stamps)
+    )
+    if len(column.values) < 2 or not (leads or _ROW_NUMBER.fullmatch(column.name)):
+        return False
+    return bool((np.abs(np.diff(column.values)) == 1).mean() > 0.8 and not (column.values % 1 > 0).any())

@@ -1,6 +1,8 @@
 """Which columns are in °F or kelvin, and their values and names in °C."""
 
 import re
+from collections import Counter
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +16,7 @@ _CONVERSIONS = {"F": ("°F", 32.0, 1.8), "K": ("kelvin", 273.15, 1.0)}
 LOWEST_KELVIN = 170  # below this, K more likely names the thermocouple's type
 _PER = r"(?! ?/ ?(?:s|min|h|m|w)\b)"  # a rate, such as °F/min
 _IN_NAME = re.compile(rf"(?<![/·*])(?:{DEGREES}|(?<=[(\[]) ?(?P<letter>[cfk]) ?(?=[)\]])){_PER}", re.I)
-_LAST_LETTER = re.compile(r"(?P<stem>.+?)(?<![Tt]ype)(?<![Tt]yp)(?:[ _,/]+|(?<=emp)|(?<=ature))(?P<letter>[A-Za-z])")
+_LAST_WORD = re.compile(r"(?P<stem>.{1,80}?)(?:[ _,/]+|(?<=[Tt]emp)(?=[A-Z])|(?<=ature)(?=[A-Z]))(?P<word>[A-Za-z]+)")
 _IN_TITLE = re.compile(
     rf"(?:\bunits?|\beinheit|\bscale|\btemp\w*)\W+(?:in )?(?:{DEGREES}|(?P<letter>[cfk])(?![\w-]| ?typ))", re.I
 )
@@ -48,12 +50,13 @@ def _scales(table: Table, channels: list[Column], given: str | None) -> dict[Col
     lettered = _scales_from_last_letters(channels)
     beside = {right: _units_held_by(left) for left, right in pairwise(table.fields) if _UNIT_HEADING.search(left.name)}
     beside |= {left: units for left, right in pairwise(table.fields) if (units := _units_held_by(right))}
+    titled = cache(lambda: _scale_in_titles(table))
     scales = {}
     for column in channels:
         units = column.cell_units | beside.get(column, set())
-        scale = _own_scale(table, column, units) or lettered.get(column.name)
+        scale = _own_scale(table, column, units) or lettered.get(column)
         if not (scale or units or column.heading.unit or _is_other_quantity(column)):
-            scale = given or _scale_in_titles(table)
+            scale = given or titled()
         if scale == "K" and not _DIFFERENCE.search(column.name) and _median(column) < LOWEST_KELVIN:
             if not given:
                 raise InputError(
@@ -85,8 +88,8 @@ def _celsius_name(name: str, scale: str) -> str:
     text = plain(name)
     if _IN_NAME.search(text):
         return _IN_NAME.sub(lambda unit: "Celsius" if unit["word"] else "°C", text)
-    last = _LAST_LETTER.fullmatch(text)
-    return text[:-1] + "C" if last and last["letter"].upper() == scale else name
+    last = _LAST_WORD.fullmatch(text)
+    return text[:-1] + "C" if last and last["word"].upper() == scale else name
 
 
 def _scale(found: re.Match[str]) -> str:
@@ -111,21 +114,20 @@ def _own_scale(table: Table, column: Column, units: set[str]) -> str | None:
     return next(filter(None, stated), None)
 
 
-def _scales_from_last_letters(channels: list[Column]) -> dict[str, str]:
+def _scales_from_last_letters(channels: list[Column]) -> dict[Column, str]:
     """`temp_F` is in °F, but `TC_F` beside `TC_E` is one of a series, and a lone `T_F` may be the feed."""
-    endings = {column.name: found for column in channels if (found := _LAST_LETTER.fullmatch(plain(column.name)))}
-    found_scales = {}
-    for column in channels:
-        ending = endings.get(column.name)
-        if not ending or (letter := ending["letter"].upper()) not in "CFK":
+    endings = {column: found for column in channels if (found := _LAST_WORD.fullmatch(plain(column.name)))}
+    series = {ending["stem"] for ending in endings.values() if ending["word"].upper() not in ("C", "F", "K")}
+    uses = Counter(ending["word"] for ending in endings.values())
+    scales = {}
+    for column, ending in endings.items():
+        stem, letter = ending["stem"], ending["word"]
+        if letter.upper() not in ("C", "F", "K") or stem in series or re.search(r"(?i)type?$", stem):
             continue
-        kin = [other.name for other in channels if re.fullmatch(re.escape(column.name[:-1]) + r"[^\W\d]+", other.name)]
-        series = any(name[len(column.name) - 1 :].upper() not in ("C", "F", "K") for name in kin)
-        shared = sum(other["letter"] == ending["letter"] for other in endings.values()) >= min(2, len(channels))
-        plausible = letter != "K" or _median(column) >= LOWEST_KELVIN
-        if not series and plausible and ("temp" in ending["stem"].lower() or (shared and ending["letter"].isupper())):
-            found_scales[column.name] = letter
-    return found_scales
+        customary = "temp" in stem.lower() or (letter.isupper() and uses[letter] >= min(2, len(channels)))
+        if customary and (letter.upper() != "K" or _median(column) >= LOWEST_KELVIN):
+            scales[column] = letter.upper()
+    return scales
 
 
 def _is_other_quantity(column: Column) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from models.errors import InputError
-from models.logs.parsing.cells import NUMBER, TEXT, kinds, split, tidy
+from models.logs.parsing.cells import NUMBER, TEXT, VALUES, kinds, split, tidy
 from models.logs.parsing.column import Column, ColumnBuilder
 from models.logs.parsing.headings import Headings
 from models.logs.parsing.layout import Layout
@@ -35,7 +35,7 @@ class Body:
         if headings.names_row is not None:
             self._names = [*filter(None, layout.rows[headings.names_row])]
             between = range(headings.names_row + 1, layout.first_row)
-            self._left_out = [row + 1 for row in between if NUMBER in layout.row_kinds[row] and layout.is_heading(row)]
+            self._left_out = [row + 1 for row in between if set(layout.row_kinds[row]) & set(VALUES)]
 
     def read(self, blocks: Iterable[list[str]], notes: list[str]) -> tuple[list[Column], NDArray[np.int32]]:
         """The columns, and the line that each row came from."""

@@ -18,6 +18,8 @@ _SWAP_MARKS = str.maketrans(",.", ".,")
 # Words count as 1 and 0 only in a column without numbers: among temperatures, OFF is no value. Until the whole
 # column is known they are held as infinities.
 _SWITCH_WORDS = {"on": np.inf, "true": np.inf, "off": -np.inf, "false": -np.inf}
+_HALF_DAYS = {"am": -np.inf, "pm": np.inf}
+HALF_DAY = "AM/PM"  # the unit of a column that holds only those, as 0 and 1
 
 
 @dataclass(eq=False)
@@ -87,22 +89,25 @@ class ColumnBuilder:
         text = cell.strip()
         if text and (text in self._texts or len(self._texts) < MAX_DISTINCT_TEXTS):
             self._texts[text] += count
-        return _SWITCH_WORDS.get(text.lower(), np.nan)
+        return _SWITCH_WORDS.get(text.lower()) or _HALF_DAYS.get(text.lower(), np.nan)
 
     def finish(self) -> Column:
-        values, stamps = np.frombuffer(self._values), None
+        heading, values, stamps = self.heading, np.frombuffer(self._values), None
         if self.holds_stamps:
             stamps = Stamps(
                 np.frombuffer(self._dates), np.frombuffer(self._clocks), np.frombuffer(self._two_parts, bool)
             )
-        elif (words := np.isinf(values)).any():
-            only_words = all(text.lower() in _SWITCH_WORDS or means_no_value(text) for text in self._texts)
-            if only_words and not np.isfinite(values).any() and (values == np.inf).any():
-                values[words] = values[words] > 0
+        elif (worded := np.isinf(values)).any():
+            words = {text.lower() for text in self._texts if not means_no_value(text)}
+            if words <= set(_HALF_DAYS):
+                heading = heading._replace(unit=HALF_DAY)
+            switched = words <= set(_SWITCH_WORDS) and (values == np.inf).any()
+            if (switched or heading.unit == HALF_DAY) and not np.isfinite(values).any():
+                values[worded] = values[worded] > 0
                 self._texts.clear()
             else:
-                values[words] = np.nan
-        return Column(self.heading, values, np.frombuffer(self._filled, bool), stamps, self._texts, self._units)
+                values[worded] = np.nan
+        return Column(heading, values, np.frombuffer(self._filled, bool), stamps, self._texts, self._units)
 
 
 def _finite(numbers: pd.Series) -> NDArray[np.float64]:

@@ -32,7 +32,8 @@ class Headings(NamedTuple):
 def read_headings(source: str, layout: Layout) -> Headings:
     width = max(layout.reach, mode(len(layout.rows[row]) for row in layout.data_rows))
     rows = {row: cells for row in _heading_block(layout) if (cells := _aligned(layout, row, width))}
-    ranked = sorted(rows, key=lambda row: -_merit(layout, row, rows[row]))  # of equals, the nearest to the data
+    merits = {row: _merit(layout, row, cells, nearest=row == max(rows)) for row, cells in rows.items()}
+    ranked = sorted(rows, key=lambda row: -merits[row])  # of equals, the nearest to the data
     if ranked and len(rows[ranked[0]]) < layout.reach:
         raise InputError(
             f"{source}, line {ranked[0] + 1}: {len(rows[ranked[0]])} names above {layout.reach} columns of data. "
@@ -83,7 +84,9 @@ def _aligned(layout: Layout, row: int, width: int) -> list[str]:
     ]
     names = fitting[0] if fitting else [""] if layout.separator == SPACES else cells
     names = [_COMMENT_SIGN.sub("", names[0]), *names[1:]]
-    return [name if kind != STAMP else "" for name, kind in zip(names, kinds(names), strict=True)] if any(names) else []
+    if not any(names) or STAMP in kinds(names[1:]):  # a title, such as the start time
+        return []
+    return ["", *names[1:]] if kinds(names[:1]) == STAMP else names
 
 
 def _lacks_first_name(layout: Layout, names: list[str]) -> bool:
@@ -92,13 +95,15 @@ def _lacks_first_name(layout: Layout, names: list[str]) -> bool:
     return unnamed and len(names) == layout.reach - 1
 
 
-def _merit(layout: Layout, row: int, cells: list[str]) -> float:
+def _merit(layout: Layout, row: int, cells: list[str], nearest: bool) -> float:
     """Names differ from each other, reach the last column, and are seldom units or numbers."""
     distinct = list({cells[column] for column in layout.value_columns if column < len(cells)} - {""})
     merit = sum(
         1 if kind == TEXT and not unit_in(cell) else 0.2 if kind == NUMBER and not cell.isdigit() else 0.5
         for cell, kind in zip(distinct, kinds(distinct), strict=False)
     )
+    if nearest and any(map(speaks_of_time, cells)) and not _holds_units(cells):
+        merit += 2
     is_remark = _COMMENT_SIGN.match(layout.rows[row][0]) or not any(cells[layout.reach - 1 :])
     return merit * (0.4 if is_remark else 1)
 

@@ -31,8 +31,10 @@ class Layout:
 
     def is_data(self, row: int) -> bool:
         found = self.row_kinds[row].ljust(self.reach, EMPTY)
-        cells = [found[column] for column in self.value_columns]
-        if cells[0] == TEXT or any(pair == (STAMP, TEXT) for pair in zip(self.typical, found, strict=False)):
+        cells = "".join(found[column] for column in self.value_columns)
+        if cells.lstrip(EMPTY).startswith(TEXT) or any(
+            pair == (STAMP, TEXT) for pair in zip(self.typical, found, strict=False)
+        ):
             return False
         if len(self.rows[row]) < min(2, self.reach):
             return False
@@ -100,7 +102,12 @@ def find_layout(head: list[str]) -> Layout | None:
     # Dates and names hold spaces too, so spaces are the separator only when no other gives clean rows.
     if best and len(best.value_columns) > 1 and not _miscuts(best.rows[best.data_rows[-1]]):
         return best
-    return max(filter(None, [best, _try(head, SPACES)]), key=lambda layout: layout.weight, default=None)
+    spaced = _try(head, SPACES)
+    if best and spaced and spaced.first_row:
+        above, first = (line.count(best.separator) for line in head[spaced.first_row - 1 : spaced.first_row + 1])
+        if above == first > 0:  # the names are cut by it too
+            return best
+    return max(filter(None, [best, spaced]), key=lambda layout: layout.weight, default=None)
 
 
 def _try(head: list[str], separator: str) -> Layout | None:

@@ -23,10 +23,8 @@ class Number(NamedTuple):
     unit: str
 
     def value(self, decimal: str) -> float:
-        mark = self.mark
-        if self.doubtful and decimal not in (mark, EITHER):
-            mark = decimal
-        kept = re.sub(f"[^0-9{mark}]", "", self.digits) if not self.digits.replace(mark, "").isdigit() else self.digits
+        mark = decimal if self.doubtful and decimal != EITHER else self.mark
+        kept = "".join(sign for sign in self.digits if sign.isdigit() or sign == mark)
         return float(self.sign + kept.replace(",", ".") + self.power)
 
     @property
@@ -51,24 +49,24 @@ def parse_number(cell: str) -> Number | None:
 def decimal_mark(source: str, columns: dict[str, list[str]], separator: str) -> str:
     """Judge by each column's first cells, and refuse where 1,234 could be read both ways."""
     numbers = {name: found for name, cells in columns.items() if (found := [*filter(None, map(parse_number, cells))])}
-    sure = {number.mark for column in numbers.values() for number in column if not number.doubtful} - {EITHER}
+    every = [number for column in numbers.values() for number in column]
+    seen = {number.mark for number in every} - {EITHER}
+    sure = {number.mark for number in every if not number.doubtful} - {EITHER}
     if separator == ",":
-        sure = sure or {number.mark for column in numbers.values() for number in column} & {"."}
-    doubtful = {name: found for name, column in numbers.items() if (found := [n for n in column if n.doubtful])}
-    marks = {number.mark for column in doubtful.values() for number in column}
+        sure = sure or seen & {"."}
+    doubtful = {name: found for name, column in numbers.items() if (found := [one for one in column if one.doubtful])}
     for name, (first, *_) in doubtful.items():
-        among_hundreds = any(number.digits.isdigit() and len(number.digits) == 3 for number in numbers[name])
-        if sure:
-            # The other mark is for thousands if the column's own numbers, or the separator, bear that out.
-            settled = first.mark in sure or len(doubtful[name]) < len(numbers[name]) or (separator, *sure) == (",", ".")
-        elif (first.mark == ",") == (separator == ";"):  # the mark that goes with this separator
-            settled = len(marks) == 1 and (separator != ";" or not among_hundreds)
-        else:
-            settled = len(marks) == 1 and not among_hundreds and 2 * len(doubtful) >= len(numbers)
+        plain_ones = [number.digits for number in numbers[name] if not number.doubtful]
+        if sure:  # the other mark is for thousands, if the column's other numbers or the separator bear that out
+            settled = first.mark in sure or bool(plain_ones) or (separator == "," and sure == {"."})
+        else:  # a logger's fixed three decimals, unless they stand beside 999 or are the exception
+            customary = (first.mark == ",") == (separator == ";")
+            beside_hundreds = (first.mark == "," or separator == ";") and any(len(digits) == 3 for digits in plain_ones)
+            settled = len(seen) == 1 and not beside_hundreds and (customary or 2 * len(doubtful) >= len(numbers))
         if not settled:
             raise InputError(
                 f"{source}, column {name!r}: in {first.digits} the {first.mark!r} could mark decimals or thousands. "
                 "Say which mark is the decimal one with --decimal point or --decimal comma"
             )
-    found_marks = sure or marks
-    return found_marks.pop() if len(found_marks) == 1 else EITHER
+    marks = sure or seen
+    return marks.pop() if len(marks) == 1 else EITHER

@@ -20,7 +20,7 @@ DIGITS_TO_ZERO = str.maketrans("123456789", "000000000")
 
 _COMPACT = re.compile(r"(0000)(00)(00)[t_ -]?(00):?(00):?(00)(?:\.(0+))?z?")
 _CLOCK = re.compile(
-    r"(?:(?<![0:])(?:(?P<days>0+)(?: days?,? |d ?|:(?=00:00:00:000)))?(?P<first>0{1,5}):"
+    r"(?:(?<![0:])(?:(?P<days>0+)(?: days?,? |d ?|\.(?=00:00:00)|:(?=00:00:00:000)))?(?P<first>0{1,5}):"
     r"|(?<=00[ t_])(?P<dotted>00?)[.-](?=00[.-]00(?!0)))"
     r"(?P<second>00?)(?:(?(first):|[.-])(?P<third>00?))?(?:(?:[.,]|:(?=000))(?P<fraction>0+))?(?![0:])"
     r"(?: ?[ap]\.? ?m\.?)?(?: ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_h>00?):?(?P<zone_m>00)?(?![0/.-]))?)"
@@ -105,6 +105,8 @@ def _date_spans(text: str) -> tuple[tuple[Span, ...], int] | None:
             break
     text = _FILLER.sub(lambda filler: " " * len(filler[0]), text)
     spans = tuple(digits.span() for digits in re.finditer("0+", text))
+    if re.fullmatch(r" *00? *" if month else r" *00?/00? {5,}", text):  # with no year, only the clock is of use
+        return (), 0
     if month:
         sound = re.fullmatch(r"[-/., ]*(?:00?[-/., ]+(?:00){1,2}|0000[-/., ]+00?)[-/., ]*", text)
     else:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from models.errors import InputError
 from models.logs.lookup import require_name
 from models.logs.options import ReadOptions
-from models.logs.parsing.column import Column
+from models.logs.parsing.column import HALF_DAY, Column
 from models.logs.parsing.stamps import Stamps
 from models.logs.table import Table
-from models.logs.timing.clocks import clock_seconds, unwrapped
+from models.logs.timing.clocks import DAY, clock_seconds, unwrapped
 from models.logs.timing.counters import counter_seconds, fraction_unit, is_counter, stated_step, stated_unit, unix_unit
 from models.logs.timing.dates import seconds_since_1970
 from models.logs.timing.ordering import is_coarse
@@ -92,10 +92,11 @@ def _stamps_or_counter(table: Table, options: ReadOptions, counters: list[Column
     """Stamps, unless a column of elapsed time says the same more finely, or says what they leave open."""
     elapsed = [column for column in counters if stated_unit(column) and not fraction_unit(column)]
     stamped = [column for column in table.fields if column.stamps]
+    fullest = max(stamped, key=lambda column: column.filled.sum())
     # Some exports give each channel its own column of times, and those need not line up.
     complete = [column for column in stamped if column.stamps and column.stamps.is_running_calendar]
     try:
-        axes = [_from_stamps(table, options, column) for column in complete or stamped[:1]]
+        axes = [_from_stamps(table, options, column) for column in complete or [fullest]]
     except InputError:
         if not elapsed:
             raise
@@ -130,19 +131,23 @@ def _from_stamps(table: Table, options: ReadOptions, column: Column) -> Axis:
     stamped = [(other, other.stamps) for other in [column, *table.fields] if other.stamps]
     clock_column, clock = next((pair for pair in stamped if pair[1].has_clock), stamped[0])
     date_column, date = next((pair for pair in stamped if pair[1].has_date), stamped[0])
-    place, notes = _place(table, column), list[str]()
-    if date.has_date and (date is clock or _marks_each_day(date)):
+    place, notes, names = _place(table, column), list[str](), [clock_column.name]
+    following = table.after(clock_column)
+    if following and following.heading.unit == HALF_DAY:
+        clock = Stamps(clock.date, clock.clock % (DAY / 2) + following.values * DAY / 2, np.zeros_like(clock.two_part))
+        names.append(following.name)
+    if date.has_date and (date_column is clock_column or _marks_each_day(date)):
         # Spreadsheets leave the clock out at midnight.
-        time_of_day = np.nan_to_num(clock.clock) if date is clock else clock.clock
+        time_of_day = np.nan_to_num(clock.clock) if date_column is clock_column else clock.clock
         seconds = seconds_since_1970(place, date.date, time_of_day, options.date_order, notes)
         if not clock.has_clock and is_coarse(seconds):
             raise InputError(f"{place}: it has dates but no time of day. Choose another --time-column, or give --step")
-        axis = Axis(seconds, list(dict.fromkeys([date_column.name, clock_column.name])), "dated", notes)
+        axis = Axis(seconds, list(dict.fromkeys([date_column.name, *names])), "dated", notes)
     else:
         form = options.clock or ("hh:mm" if date.has_date else None)
-        seconds = clock_seconds(place, clock, " ".join(clock_column.heading.labels), form, notes)
-        axis = Axis(seconds, [clock_column.name], "clock", notes)
-    following = table.after(clock_column)
+        axis = Axis(
+            clock_seconds(place, clock, " ".join(clock_column.heading.labels), form, notes), names, "clock", notes
+        )
     if following and (unit := fraction_unit(following)) and not (clock.clock % 1 > 0).any():
         axis.seconds = axis.seconds + np.nan_to_num(following.values) * unit
         axis.columns.append(following.name)

@@ -27,7 +27,7 @@ def unwrapped(clock: Floats) -> Floats:
     if not len(steps):
         return clock
     low, high = np.nanmin(clock), np.nanmax(clock)
-    direction = 1 if np.sign(steps).sum() >= 0 else -1
+    direction = 1 if np.sign(steps[np.abs(steps) <= DAY / 2]).sum() >= 0 else -1
     # A pause may span midnight. The shorter periods need a step that runs on, or a restart would pass for a wrap.
     runs_on = max(10 * np.median(np.abs(steps)), 60)
     for period, fits, longest_step in (

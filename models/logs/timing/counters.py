@@ -78,8 +78,8 @@ def _unit_from_steps(place: str, column: Column, notes: list[str]) -> str:
     steps = np.abs(np.diff(values))
     step = float(np.quantile(steps[steps > 0], 0.5, method="lower")) if steps.any() else 1.0
     whole = not (values % 1).any()
-    if SPREADSHEET_RANGE[0] < values[0] < SPREADSHEET_RANGE[1] and _steps_like_days(column.name, step):
-        notes.append(f"Read {column.name!r} as a spreadsheet's dates, in days; --time-unit sets another unit.")
+    if _is_in_days(column.name, values[0], steps, step):
+        notes.append(f"Read {column.name!r} as a spreadsheet's times, in days; --time-unit sets another unit.")
         return "d"
     if whole and values[0] > 100 and (values % 100 < 60).all() and (steps == step + 40).any():
         raise InputError(
@@ -94,11 +94,16 @@ def _unit_from_steps(place: str, column: Column, notes: list[str]) -> str:
     return "s"
 
 
-def _steps_like_days(name: str, step: float) -> bool:
-    """As opposed to the seconds since midnight, which reach the same size."""
-    whole_milliseconds = abs(step * 1000 - round(step * 1000)) < 1e-4
-    whole_minutes = abs(step * 1440 - round(step * 1440)) < 0.02
-    return "dat" in name.lower() or step < 0.0009 or (whole_minutes and not whole_milliseconds)
+def _is_in_days(name: str, first: float, steps: Floats, step: float) -> bool:
+    """Size alone cannot tell: 45356.5 is a spreadsheet's date, or the seconds since midnight."""
+
+    def is_whole(count: Floats | float, within: float) -> bool:
+        return bool(np.all(np.abs(count - np.round(count)) < within))
+
+    odd_as_seconds = not is_whole(step * 1000, 1e-4)
+    if SPREADSHEET_RANGE[0] < first < SPREADSHEET_RANGE[1]:
+        return "dat" in name.lower() or step < 0.0009 or (odd_as_seconds and is_whole(step * 1440, 0.02))
+    return 0 <= first < 1 and 1e-5 < step < 0.05 and odd_as_seconds and is_whole(steps * SECONDS["d"], 0.01)
 
 
 def stated_step(titles: list[str]) -> float | None:

@@ -101,6 +101,11 @@ def test_layouts_read_alike(read, layout):
     assert log.column("B").tolist() == [-5, 0, 10]
 
 
+def test_numbers_may_be_names_and_names_may_be_absent(read):
+    assert list(read("Logger,ABC,xyz\nTime (s),101,102\n0,20.5,21.5\n1,20.6,21.6\n").channels) == ["101", "102"]
+    assert list(read("2024-01-01 10:00:00,1,2\n2024-01-01 10:00:01,2,3\n").channels) == ["column 2", "column 3"]
+
+
 @pytest.mark.parametrize(
     ("encoding", "name"),
     [
