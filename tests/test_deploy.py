@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
@@ -29,8 +30,9 @@ def test_install_upgrade_and_uninstall_keep_the_users_data(tmp_path):
     for name in ("systemctl", "useradd"):
         (stubs / name).write_text(f'#!/bin/sh\necho {name} "$@" >> {calls}\n[ "$1" != is-active ] || [ "$ACTIVE" ]\n')
         (stubs / name).chmod(0o755)
-    # Without its dependencies the package installs in seconds, and `--version` still runs.
-    env = {"DESTDIR": str(root), "PYTHON": sys.executable, "PIP_NO_DEPS": "1", "PATH": f"{stubs}:{os.environ['PATH']}"}
+    env = {"DESTDIR": str(root), "PYTHON": sys.executable, "PATH": f"{stubs}:{os.environ['PATH']}"}
+    # pip finds the dependencies and the build tool in this environment, so nothing is downloaded.
+    env |= {"PYTHONPATH": sysconfig.get_path("purelib"), "PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
 
     def install(*words, **more):
         return subprocess.run([ROOT / "deploy/install.sh", *words], env=os.environ | env | more).returncode
@@ -44,6 +46,7 @@ def test_install_upgrade_and_uninstall_keep_the_users_data(tmp_path):
     assert 'node = "vat2"' in site.read_text()
     assert (site.parent / "state").readlink() == root / "var/lib/softherm"
     assert (root / "etc/systemd/system" / UNIT.name).read_text() == UNIT.read_text()
+    assert subprocess.run([root / "usr/local/bin/softherm", "check", site], env=os.environ | env).returncode == 0
     site.write_text("edited")
 
     assert install(ACTIVE="yes") == 2  # a running node would not start again

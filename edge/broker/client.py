@@ -7,12 +7,24 @@ from pathlib import Path
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from edge.site.settings import MqttSettings
 from models.errors import InputError
 
 CREDENTIAL_NAME = "mqtt-password"
 KEEPALIVE_S = 10
+
+
+class Expiry(Properties):
+    """Asks an MQTT 5 broker not to deliver a message later than this. Packed once: paho's packing is slow."""
+
+    def __init__(self, seconds: int) -> None:
+        super().__init__(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
+        self.MessageExpiryInterval = seconds
+        packed = self.pack()  # type: ignore[no-untyped-call]
+        vars(self)["pack"] = lambda: packed
 
 
 class ClientFactory:

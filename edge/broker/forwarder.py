@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from drivers.loop import Loop, Timer
+from edge.broker.client import Expiry
 from edge.broker.link import ACK_TIMEOUT_S, BrokerLink
 from edge.daemon.messages import Problem
 from edge.site.settings import Site
@@ -32,6 +33,8 @@ class Forwarder:
     def __init__(self, site: Site, loop: Loop, link: BrokerLink, backlog: Backlog) -> None:
         self._loop, self._link, self._backlog = loop, link, backlog
         self._live_topic, self._history_topic = site.topic("data"), site.topic("history")
+        # A broker that restarts sends its last message again, and one with a queue would replay old ticks as live.
+        self._expiry = Expiry(site.mqtt.live_expiry_s) if site.mqtt.live_expiry_s else None
         self._forward_hz = site.store.forward_hz
         self._live_s = LIVE_S + min(1.0, 1 / site.rate_hz)  # a tick may have waited for a slow device
         self._in_flight: list[_Unacknowledged] = []
@@ -48,7 +51,8 @@ class Forwarder:
             self._store(payload)
             return
         self._in_flight.append(tick := _Unacknowledged(payload, now))
-        self._link.publish(self._live_topic, payload, qos=1, then=partial(self._live_answered, tick))
+        answered = partial(self._live_answered, tick)
+        self._link.publish(self._live_topic, payload, qos=1, expiry=self._expiry, then=answered)
         if self._in_flight and now - self._in_flight[0].sent > LATE_S:
             self._store_in_flight()
 

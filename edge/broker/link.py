@@ -17,7 +17,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from drivers.loop import Callback, Loop, Timer
-from edge.broker.client import KEEPALIVE_S, ClientFactory
+from edge.broker.client import KEEPALIVE_S, ClientFactory, Expiry
 from edge.daemon.messages import Problem
 
 log = logging.getLogger(__name__)
@@ -69,11 +69,18 @@ class BrokerLink:
         return not self._waiting
 
     def publish(
-        self, topic: str, payload: bytes, *, qos: int = 0, retain: bool = False, then: Acknowledged | None = None
+        self,
+        topic: str,
+        payload: bytes,
+        *,
+        qos: int = 0,
+        retain: bool = False,
+        expiry: Expiry | None = None,
+        then: Acknowledged | None = None,
     ) -> None:
         """Does nothing while disconnected. At QoS 1, either `then` or the `on_disconnect` callbacks will follow."""
         if self.connected and self._client:
-            mid = self._client.publish(topic, payload, qos, retain).mid
+            mid = self._client.publish(topic, payload, qos, retain, expiry).mid
             if qos:
                 self._expect(mid, then)
             self._settle()

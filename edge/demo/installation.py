@@ -23,8 +23,8 @@ from models.logs.log import Log
 
 
 @contextmanager
-def installation(model: Model, log: Log, tables: str = "") -> Iterator[Site]:
-    """Gives the site once its daemon answers. The log's other channels are wired as the sites' real probes."""
+def installation(model: Model, log: Log, tables: str = "") -> Iterator[tuple[Site, int]]:
+    """Gives the site and the daemon's process id. The log's other channels are wired as the sites' real probes."""
     module = ModbusModule(Playback(log.time_s, log.channels, repeat=True), type="float32")
     with (
         tempfile.TemporaryDirectory(prefix="softherm-") as scratch,
@@ -42,8 +42,8 @@ def installation(model: Model, log: Log, tables: str = "") -> Iterator[Site]:
         ]
         lines += ["[device.channels]", *(_channel(model, name, address) for name, address in channels.items()), tables]
         path.write_text("\n".join(lines))
-        with _daemon(path) as site:
-            yield site
+        with _daemon(path) as started:
+            yield started
 
 
 def _channel(model: Model, name: str, address: int) -> str:
@@ -53,7 +53,7 @@ def _channel(model: Model, name: str, address: int) -> str:
 
 
 @contextmanager
-def _daemon(path: Path) -> Iterator[Site]:
+def _daemon(path: Path) -> Iterator[tuple[Site, int]]:
     site, journal = load_site(path), path.with_name("daemon.log")
     command = [sys.executable, "-P", "-m", "edge", "run", str(path)]
     with journal.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
@@ -62,7 +62,7 @@ def _daemon(path: Path) -> Iterator[Site]:
                 if process.poll() is not None:
                     raise InputError(f"the daemon did not start: {journal.read_text().strip()}")
                 time.sleep(0.05)
-            yield site
+            yield site, process.pid
         finally:
             process.terminate()
 

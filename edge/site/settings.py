@@ -22,6 +22,7 @@ class MqttSettings(Table):
     host: str = Field("127.0.0.1", min_length=1)
     port: Port | None = None
     protocol: Annotated[Literal["5", "3.1.1"], BeforeValidator(str)] = "5"
+    live_expiry_s: int = Field(10, ge=0, le=86_400)
     tls: bool = False
     ca_file: SitePath | None = None
     cert_file: SitePath | None = None

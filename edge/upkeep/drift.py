@@ -13,7 +13,7 @@ class DriftWatch:
         self.error: float | None = None  # running mean of estimate minus probe
         self.drifting = False
         self._after_s = after_s
-        self._outside_s = 0.0
+        self._outside_s = self._averaged_s = 0.0
         self._last: float | None = None
 
     def update(self, now: float, error: float, margin: float) -> None:
@@ -23,7 +23,8 @@ class DriftWatch:
             return
         step_s, self._last = 0.0 if self._last is None else now - self._last, now
         mean = error if self.error is None else self.error
-        self.error = mean - math.expm1(-step_s / AVERAGE_OVER_S) * (error - mean)
+        self._averaged_s = min(self._averaged_s, AVERAGE_OVER_S) + step_s
+        self.error = mean + (error - mean) * step_s / (self._averaged_s or 1)
         self._outside_s = min(self._after_s, max(0.0, self._outside_s + (step_s if abs(error) > margin else -step_s)))
         if self._outside_s in (0.0, self._after_s):
             self.drifting = self._outside_s > 0

@@ -1,0 +1,37 @@
+"""`softherm bench`: what training and a tick cost on this machine."""
+
+import argparse
+import platform
+import sys
+import time
+
+from edge.commands.arguments import positive
+from edge.demo.broker import require_broker
+from edge.demo.costs import measure_cost
+from edge.demo.installation import installation
+from edge.demo.plants import vessel
+from models.sensor import replay
+
+SETTLE_S = 2
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seconds", type=positive, default=20, metavar="N", help="to run the daemon (default: 20)")
+
+
+def run(args: argparse.Namespace) -> None:
+    require_broker()
+    print(f"Measuring for about {args.seconds + 15:.0f} s, on a simulated vessel with three sites...", file=sys.stderr)
+    print(f"machine: {platform.machine()}, Python {platform.python_version()}")
+    started = time.perf_counter()
+    model, log = vessel()
+    print(f"simulate and train, 15 minutes at 10 Hz: {time.perf_counter() - started:.1f} s")
+    started = time.perf_counter()
+    replay(model, log)
+    print(f"estimate a log: {len(log.time_s) / (time.perf_counter() - started):,.0f} rows a second")
+    with installation(model, log) as (site, pid):
+        time.sleep(SETTLE_S)
+        cost = measure_cost(site.state_folder, pid, args.seconds)
+    share = cost.cpu_ms_per_tick * site.rate_hz / 1000
+    print(f"daemon at {site.rate_hz:g} Hz: {cost.cpu_ms_per_tick:.2f} ms of CPU a tick ({share:.1%} of a core)")
+    print(f"daemon: {cost.memory_mib:.0f} MiB, {cost.missed_ticks} ticks missed")

@@ -1,0 +1,33 @@
+"""`softherm demo`: a simulated plant through an emulated module, the real daemon and an embedded broker."""
+
+import argparse
+import signal
+import sys
+from contextlib import suppress
+
+from edge.broker.subscriber import follow
+from edge.commands.arguments import add_seconds
+from edge.commands.display import display
+from edge.demo.broker import HOST, free_port, require_broker
+from edge.demo.installation import installation
+from edge.demo.plants import PLANTS
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plant", choices=PLANTS, default="vessel", help="default: vessel")
+    add_seconds(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    require_broker()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print(f"Training on a simulated {args.plant}...", file=sys.stderr)
+    model, log = PLANTS[args.plant]()
+    web_port = free_port(8080)
+    with suppress(KeyboardInterrupt), installation(model, log, f"[web]\nport = {web_port}") as (site, _):
+        print(f"All figures are simulated. The model has not seen this run, and reads only {', '.join(model.inputs)}.")
+        print(f"Live page: http://{HOST}:{web_port}/")
+        print(f"MQTT 3.1.1: {site.topic('data')} at {site.mqtt.address}", flush=True)
+        with display(f"simulated {args.plant} (Ctrl-C ends it)", model.units, truth=True) as show:
+            for tick in follow(site, {}, args.seconds):
+                show(tick)
