@@ -21,6 +21,7 @@ from models.errors import InputError
 log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 32
+MAX_THREADS = 2 * MAX_CONNECTIONS  # those that were cut off may still be busy
 REQUEST_GAP_S = 0.004  # between requests of all peers together, which bounds their share of the processor
 SWITCH_INTERVAL_S = 0.0002  # how long a busy thread may keep the loop waiting; Python's own 5 ms would show
 
@@ -47,7 +48,7 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(self, table: str, settings: Listener, handler: Callable[..., socketserver.BaseRequestHandler]) -> None:
         self.address_family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         self._lock = threading.Lock()
-        self._heard: dict[socket.socket, float] = {}
+        self._heard: dict[socket.socket, float] = {}  # infinite once cut off, until its thread has ended
         self._next_turn = 0.0
         self._failures: set[object] = set()
         try:
@@ -64,8 +65,7 @@ class Server(socketserver.ThreadingTCPServer):
         """For a handler to call with each request."""
         with self._lock:
             now = time.monotonic()
-            if connection in self._heard:
-                self._heard[connection] = now
+            self._heard[connection] = max(now, self._heard[connection])
             turn = max(now, self._next_turn)
             self._next_turn = turn + REQUEST_GAP_S
         time.sleep(turn - now)
@@ -75,16 +75,16 @@ class Server(socketserver.ThreadingTCPServer):
         self.shutdown()
         self.server_close()
         with self._lock:
-            while self._heard:
-                self._cut_off_quietest()
+            for connection in self._heard:
+                self._cut_off(connection)
 
-    def process_request(self, request: Any, client_address: Any) -> None:
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        time.sleep(REQUEST_GAP_S)
         with self._lock:
             if len(self._heard) >= MAX_CONNECTIONS:
-                self._cut_off_quietest()
+                self._cut_off(min(self._heard, key=self._heard.__getitem__))
             self._heard[request] = time.monotonic()
-        super().process_request(request, client_address)
-        time.sleep(REQUEST_GAP_S)
+            return len(self._heard) <= MAX_THREADS
 
     def shutdown_request(self, request: Any) -> None:
         with self._lock:
@@ -98,8 +98,7 @@ class Server(socketserver.ThreadingTCPServer):
             self._failures.add(type(error))
             log.exception("internal error in answering %s", client_address[0])
 
-    def _cut_off_quietest(self) -> None:
-        connection = min(self._heard, key=self._heard.__getitem__)
-        del self._heard[connection]
+    def _cut_off(self, connection: socket.socket) -> None:
+        self._heard[connection] = math.inf
         with suppress(OSError):
             connection.shutdown(socket.SHUT_RDWR)

@@ -7,8 +7,7 @@ from models.quality import is_bad
 class Rota:
     """Each site has a turn once an interval, spread over the ticks so that many sites make no burst.
 
-    A site whose quality is worse than what was last sent goes at once. A recovery waits for its turn, so that a
-    flickering probe cannot flood a panel.
+    A drop in quality goes at once. So does a recovery, but once between turns, or a flickering probe would flood.
     """
 
     def __init__(self, interval_s: float, rate_hz: float) -> None:
@@ -20,21 +19,25 @@ class Rota:
         """The next tick sends them all."""
         self._sites, self._count = sites, 0
         self._flags: dict[str, str] = {}  # as last sent
+        self._recovered: set[str] = set()
 
     def due(self, tick: Tick) -> list[str]:
         due = self._sites[self._count % self._ticks :: self._ticks] if self._count else list(self._sites)
         self._count += 1
+        self._recovered.difference_update(due)
         if tick.flags != self._flags:
-            due += [
-                name for name, flag in tick.flags.items() if _worse(flag, self._flags.get(name)) and name not in due
-            ]
+            for name in (tick.flags.keys() | self._flags.keys()).difference(due):
+                change = _grade(tick.flags.get(name)) - _grade(self._flags.get(name))
+                if change < 0:
+                    due.append(name)
+                elif change > 0 and name not in self._recovered:
+                    self._recovered.add(name)
+                    due.append(name)
             for name in due:
-                if name in tick.flags:
-                    self._flags[name] = tick.flags[name]
-                else:
-                    self._flags.pop(name, None)
+                self._flags.pop(name, None)
+            self._flags |= {name: tick.flags[name] for name in due if name in tick.flags}
         return due
 
 
-def _worse(flag: str, before: str | None) -> bool:
-    return before is None or (is_bad(flag) and not is_bad(before))
+def _grade(flag: str | None) -> int:
+    return 2 if flag is None else 0 if is_bad(flag) else 1

@@ -1,3 +1,4 @@
+import re
 import shutil
 import signal
 
@@ -5,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from models.quality import explain
-from tests.edge.outputs.samples import model_of
+from tests.edge.outputs.samples import field_model, model_of
 from tests.support import HOST, free_port, wait_for
 
 pytestmark = pytest.mark.needs("chromium")
@@ -65,9 +66,7 @@ def test_good_faulty_hung_and_dead(opened, mosquitto):
     mosquitto.stop()
     expect(quality).to_have_text("Bad")
     expect(value).to_have_text("—")
-    expect(page.locator(".site .reason")).to_contain_text(
-        explain(plant.status()["tick"]["flags"]["B1M"]), ignore_case=True
-    )
+    expect(page.locator(".site .reason")).to_have_text(explain("bad:no-reply").split(". ")[0] + ".")
     expect(page.locator("#health")).to_contain_text("Not connected")
     expect(page.locator("#health")).to_contain_text("ticks")
     plant.module.awake.set()
@@ -104,3 +103,12 @@ def test_no_model_then_300_sites_whose_names_stay_text(opened):
     page.locator("#site-rows tr:visible input").check()
     page.reload()
     expect(page.locator(".site[data-name=s123] .value")).to_have_text("154.50")
+
+
+def test_a_field_is_drawn_with_its_hot_spot_and_wiped_when_bad(opened):
+    plant, page = opened(model=field_model())
+    expect(page.locator("#hot-spot")).to_contain_text(re.compile(r"Hot spot 50\.\d+ °C at z = 0\.5\d+ m, r = 0\.000 m"))
+    await_drawing(page, "#field-chart", 10_000)
+    plant.module.awake.clear()
+    expect(page.locator("#hot-spot")).to_contain_text("No field")
+    wait_for(lambda: page.locator("#field-chart canvas").evaluate(COLOURED_PIXELS) < 1000)

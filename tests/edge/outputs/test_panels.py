@@ -79,8 +79,8 @@ def test_many_sites_are_spread_over_the_interval():
     assert Counter(name for due in later for name in due) == dict.fromkeys(sites, 2)
 
 
-def test_bad_news_goes_at_once_and_flicker_does_not_flood():
+def test_a_change_of_quality_goes_at_once_but_flicker_does_not_flood():
     rota = Rota(interval_s=10, rate_hz=10)
     rota.start(["A"])
     flags = [{}, {}, {"A": "uncertain:drift"}, {"A": "bad:spike"}] + [{}, {"A": "bad:spike"}] * 50
-    assert [n for n, flagged in enumerate(flags) if rota.due(tick({}, flagged))] == [0, 2, 3, 100, 101]
+    assert [n for n, flagged in enumerate(flags) if rota.due(tick({}, flagged))] == [0, 2, 3, 4, 5, 100, 101, 102, 103]

@@ -23,11 +23,16 @@ export const themeColour = (name) => getComputedStyle(document.documentElement).
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** The daemon's explanations give the reason first, then what to try. */
+export const firstSentence = (text) => text.split(/(?<=\.) /)[0];
+
+export const isRaised = (alarm) => alarm === "high" || alarm === "low";
+
 export const timeOfDay = (ms) => new Date(ms).toLocaleTimeString([], { hourCycle: "h23" });
 
 export function figure(value, unit) {
   if (value == null) return "—";
-  return unit === "°C" ? value.toFixed(2) : String(Number(value.toFixed(4)));
+  return unit ? value.toFixed(unit === "°C" ? 2 : 3) : String(Number(value.toFixed(3)));
 }
 
 export function duration(seconds) {

@@ -1,7 +1,7 @@
 // A field model's temperatures as a heat map, with the hot spot and the probes.
 
 import { axis, plot } from "./charts.js";
-import { byId, figure, setText } from "./dom.js";
+import { byId, figure, firstSentence, setText } from "./dom.js";
 
 // Lighter is hotter throughout, so the map reads in grey too.
 const RAMP = [[24, 16, 68], [96, 24, 118], [176, 52, 98], [236, 108, 48], [250, 190, 60], [253, 250, 190]];
@@ -73,8 +73,8 @@ export function resetField(shown) {
   showField(null);
 }
 
-/** With no picture, the map is left blank. `doubt` is the hot spot's flag in words. */
-export function showField(latest, doubt) {
+/** With no picture, the map is left blank. */
+export function showField(latest, state) {
   picture = latest;
   let [caption, coldest, hottest] = ["No field can be estimated just now", "", ""];
   if (picture) {
@@ -84,8 +84,10 @@ export function showField(latest, doubt) {
     const high = Math.max(...cells, low + LEAST_RANGE);
     image = paint(image ?? document.createElement("canvas"), [...celsius].reverse(), low, high);
     const where = [[x, hot.x], [y, hot.y]].filter(([{ name }]) => name);
-    const places = where.map(([{ name, unit }, at]) => `${name} = ${figure(at)} ${unit}`.trim());
-    caption = `Hot spot ${figure(hot.celsius, "°C")} °C at ${places.join(", ")}${doubt ? `. ▲ Uncertain: ${doubt}` : ""}`;
+    const places = where.map(([{ name, unit }, at]) => `${name} = ${figure(at, unit)} ${unit}`.trim());
+    const flag = state.tick.flags.hot_spot;
+    caption = `Hot spot ${figure(state.tick.values.hot_spot, "°C")} °C at ${places.join(", ")}`;
+    if (flag) caption += `. ▲ Uncertain: ${firstSentence(state.words[flag])}`;
     [coldest, hottest] = [low, high].map((value) => `${value.toFixed(1)} °C`);
     chart ??= open(picture);
   }

@@ -61,10 +61,7 @@ async function hear() {
     build();
   }
   if (changed || !state) loadTrail();
-  if (meta.model?.kind === "field") {
-    const { values, flags } = heard.tick;
-    showField(values.hot_spot == null ? null : await get("field"), heard.words[flags.hot_spot]);
-  }
+  if (meta.model?.kind === "field") showField(heard.tick.values.hot_spot == null ? null : await get("field"), heard);
   [state, heardAt] = [heard, Date.now()];
 }
 

@@ -1,6 +1,6 @@
 // The header, the problems, and the side panels: inputs, health and model.
 
-import { byId, capital, duration, fill, setBadge, setText, timeOfDay } from "./dom.js";
+import { byId, capital, duration, fill, isRaised, setBadge, setText, timeOfDay } from "./dom.js";
 import { named, showReading } from "./sites.js";
 
 const unitOf = (kind) => (kind === "temperature" ? "°C" : "");
@@ -14,11 +14,12 @@ function showFacts(id, facts) {
   });
 }
 
-export function buildPanels({ node, model, channels, version, rate_hz }) {
+export function buildPanels({ node, model, channels, validation, version, rate_hz }) {
   setText(byId("node"), node);
   byId("no-model").hidden = !!model;
   byId("input-rows").replaceChildren(...Object.entries(channels).map(([name, kind]) => named("input-row", name, unitOf(kind))));
-  setText(byId("model-note"), model?.note ?? "");
+  const method = Object.values(validation)[0]?.method;
+  setText(byId("model-note"), [method && `Mean errors: ${method}.`, model?.note].filter(Boolean).join(" "));
   showFacts("model-facts", [
     ["In use", model ? `${model.id} (${model.kind})` : "None"],
     model && ["Reads", model.inputs.join(", ")],
@@ -48,10 +49,10 @@ function showSummary(meta, state) {
   let [level, text] = ["bad", "Disconnected"];
   if (state) {
     const { tick, health } = state;
-    const alarmed = Object.values(health.alarms).some((alarm) => alarm === "high" || alarm === "low");
+    const alarmed = Object.values(health.alarms).some(isRaised);
     if (alarmed) text = "Live, alarm";
-    else if (meta.model && tick.quality !== "good") [level, text] = [tick.quality, `Live, ${tick.quality} estimates`];
-    else [level, text] = health.problems.length ? ["uncertain", "Live, needs attention"] : ["good", "Live, all good"];
+    else if (meta.model && tick.quality !== "good") [level, text] = [tick.quality, `Live, ${tick.quality}`];
+    else [level, text] = health.problems.length ? ["uncertain", "Needs attention"] : ["good", "Live"];
     setText(byId("clock"), timeOfDay(tick.ts));
   }
   setBadge(byId("summary"), level, text);

@@ -1,7 +1,7 @@
 // The sites: a card with a trend for those chosen, and a table of them all when they are many.
 
 import { siteTrend } from "./charts.js";
-import { byId, capital, figure, fromTemplate, setBadge, setText } from "./dom.js";
+import { byId, capital, figure, firstSentence, fromTemplate, isRaised, setBadge, setText } from "./dom.js";
 
 const FIRST_CARDS = 6;
 const MOST_CARDS = 12;
@@ -10,7 +10,7 @@ const MOST_CARDS = 12;
 export function showReading(element, value, unit, flag, words) {
   const level = value === undefined ? "none" : (flag ?? "good").split(":")[0];
   setText(element.querySelector(".value"), figure(value, unit));
-  setText(element.querySelector(".reason"), flag ? capital(words[flag]) : "");
+  setText(element.querySelector(".reason"), flag ? firstSentence(words[flag]) : "");
   setBadge(element.querySelector(".quality"), level, level === "none" ? "No data" : capital(level));
   return level;
 }
@@ -54,7 +54,8 @@ export class Sites {
     for (const [name, row] of this.rows) {
       const level = this.#showSite(row, name, state);
       tally[level] += 1;
-      row.hidden = !name.toLowerCase().includes(sought) || (onlyFlagged && level === "good");
+      const calm = level === "good" && !isRaised(state.health.alarms[name]);
+      row.hidden = !name.toLowerCase().includes(sought) || (onlyFlagged && calm);
       row.querySelector("input").disabled = this.cards.size >= MOST_CARDS && !this.cards.has(name);
     }
     setText(byId("tally"), state ? `${tally.good} good, ${tally.uncertain} uncertain, ${tally.bad} bad` : "");
@@ -71,7 +72,7 @@ export class Sites {
   #showSite(element, name, state) {
     const [unit, margin, alarm] = [this.meta.units[name], state?.tick.margins[name], state?.health.alarms[name]];
     const badge = element.querySelector(".alarm");
-    badge.hidden = alarm !== "high" && alarm !== "low";
+    badge.hidden = !isRaised(alarm);
     setBadge(badge, badge.hidden ? "none" : "bad", badge.hidden ? "" : `${capital(alarm)} alarm`);
     setText(element.querySelector(".margin"), margin == null ? "" : `± ${figure(margin, unit)}`);
     return showReading(element, state?.tick.values[name], unit, state?.tick.flags[name], state?.words);
@@ -82,11 +83,11 @@ export class Sites {
     const signed = (value) => `${value > 0 ? "+" : ""}${figure(value, unit)} ${unit}`;
     const [score, bias, error] = [this.meta.validation[name], this.meta.biases[name], state?.health.probe_errors[name]];
     const notes = [
-      score && `Model's mean error ${figure(score.mae, unit)} ${unit} (${score.method})`,
+      score && `Model's mean error ${figure(score.mae, unit)} ${unit}`,
       bias && `Corrected by ${signed(bias)} from spot checks`,
-      error != null && `${signed(error)} against its real probe`,
+      error != null && `Off its real probe by ${signed(error)}`,
     ];
-    return notes.filter(Boolean).join(" · ");
+    return notes.filter(Boolean).join("\n");
   }
 
   #row(name) {
