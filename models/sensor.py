@@ -1,7 +1,7 @@
 """Guards, estimator and flags together: tick by tick for the daemon, and block by block for a log."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from math import nan
+from math import isfinite, nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,34 +69,23 @@ class SoftSensor:
     def step(self, time: float, values: list[float], faults: dict[int, str], periods: Sequence[float]) -> Row:
         """`values` has NaN where a driver has none, and `faults` the reason by position. `time` is monotonic."""
         guarded, flagged = self._guards.check(time, values, faults, periods)
-        names = self._names
+        names, sites = self._names, self._sites
         inputs, input_flags = dict(zip(names, values, strict=True)), {}
         for index, flag in flagged.items():
             inputs[names[index]], input_flags[names[index]] = nan, flag
         if self._guards.false_starts:
-            if self._model and set(self._guards.false_starts) & set(self._columns):
-                self.estimator = self._model.estimator()
-            self._guards.false_starts.clear()
-        if self.estimator is None or self._flagger is None:
+            self._start_afresh()
+        if self.estimator is None:
             return Row(inputs, input_flags, {}, {}, {}, worst_quality(input_flags.values()))
 
         estimates = self.estimator.update(np.array([time]), np.array([[guarded[index] for index in self._columns]]))
-        sites = self._sites
         estimated = dict(zip(sites, _rounded(estimates.values), strict=True))
         margins = {} if estimates.margins is None else dict(zip(sites, _rounded(estimates.margins), strict=True))
-        if self.biases:
-            for site, bias in self.biases.items():
-                if site in estimated:
-                    estimated[site] = round(estimated[site] + bias, 3)
-        process = self._process_flag(guarded, flagged) if self._conditions else None
-        total = sum(estimated.values())
-        if estimates.doubts is None and not flagged and not process and total - total == 0:
-            return Row(inputs, input_flags, estimated, margins, {}, "good")
-
-        by_input = {column: flagged[index] for column, index in enumerate(self._columns) if index in flagged}
-        site_flags, _ = self._flagger.flag(estimates, {0: by_input} if by_input else {})
-        flags = {site: flag for site, flag in zip(sites, site_flags.tolist()[0], strict=True) if flag != "good"}
-        if process:
+        for site, bias in self.biases.items():
+            if site in estimated:
+                estimated[site] = round(estimated[site] + bias, 3)
+        flags = self._site_flags(estimates, flagged, isfinite(sum(estimated.values())))
+        if self._conditions and (process := self._process_flag(guarded, flagged)):
             flags = dict.fromkeys(sites, process) | ({} if is_bad(process) else flags)
         for site, flag in flags.items():
             if is_bad(flag):
@@ -122,6 +111,20 @@ class SoftSensor:
             cause = f"{name!r} could be any of {', '.join(found)}" if found else f"there is no channel {name!r}"
             raise InputError(f"{cause}. Name one channel exactly so; the site has: {', '.join(self._names)}")
         return self._names.index(found[0])
+
+    def _start_afresh(self) -> None:
+        """A channel's first readings proved wrong, so filters that took them in are dropped."""
+        if self._model and set(self._guards.false_starts) & set(self._columns):
+            self.estimator = self._model.estimator()
+        self._guards.false_starts.clear()
+
+    def _site_flags(self, estimates: Estimates, flagged: dict[int, str], finite: bool) -> dict[str, str]:
+        inputs = {column: flagged[index] for column, index in enumerate(self._columns) if index in flagged}
+        doubted = estimates.doubts is not None and any(estimates.doubts.tobytes())
+        if self._flagger is None or (finite and not inputs and not doubted):
+            return {}
+        flags, _ = self._flagger.flag(estimates, {0: inputs})
+        return {site: flag for site, flag in zip(self._sites, flags.tolist()[0], strict=True) if flag != "good"}
 
     def _process_flag(self, guarded: list[float], flagged: dict[int, str]) -> str | None:
         flags = []

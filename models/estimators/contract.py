@@ -39,7 +39,8 @@ class Estimator(Protocol):
 class Part(BaseModel):
     """A piece of a model file."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+    # Any bound on strings also makes pydantic refuse text that could not be written back as UTF-8.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_min_length=0, defer_build=True)
 
 
 class Score(Part):

@@ -99,6 +99,10 @@ class Slope:
         full = _FULL * self._window_s
         if span >= full and count >= _TRUSTED_SAMPLES:
             return slope, 1.0, True
-        needed = min(full, _TRUSTED_SPAN_S) if count >= _TRUSTED_SAMPLES else max(full, _SHORTEST_SPAN_S)
-        shrink = min(span / min(needed, _TRUSTED_SPAN_S), 1.0) ** 2
-        return slope * shrink, min(span / full, 1.0), span >= needed
+        if count < _TRUSTED_SAMPLES:
+            needed = max(full, _SHORTEST_SPAN_S)
+            tame = min(needed, _TRUSTED_SPAN_S)
+        else:
+            tame = min(full, _TRUSTED_SPAN_S) / 2
+            needed = tame if self._result[2] else 2 * tame  # a short gap leaving the window does not end trust
+        return slope * min(span / tame, 1.0) ** 2, min(span / full, 1.0), span >= needed

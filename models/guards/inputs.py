@@ -12,6 +12,7 @@ from models.quality import is_bad
 LOWEST_C, HIGHEST_C = -270.0, 1820.0  # the ends of the standard thermocouple tables
 _BRIDGE_PERIODS = 5.5  # five missed readings, with room for jitter
 _LONGEST_BRIDGE_S = 60.0  # but always one missed reading
+_GAP_PERIODS = 3
 _LONGEST_HOLD_STEPS = 4.5  # a jump that is neither believed nor gone by then is no longer bridged
 
 
@@ -87,6 +88,8 @@ class InputGuards:
         probe = self._probes.get(track.index)
         step = time - track.read_at
         track.read_at = time
+        if probe and step > _GAP_PERIODS * period:
+            probe.changed_at += step - period  # time without readings is not time spent still
         if probe is None:
             if track.is_temperature:
                 self._probes[track.index] = Probe.starting(time, reading, period)

@@ -17,9 +17,11 @@ _ACTIVITY_STEPS = 20  # how long a lively spell is remembered
 _HOLD_READINGS = 2.95  # a jump is believed at its fourth reading,
 _SHORTEST_HOLD_S = 0.55  # and not before this
 _UNKNOWN_HOLD_S = 1.05  # for a probe that has not yet shown how often its module converts
-_CODE_JUMP_C = 120.0  # a leap like this to a value that never moves is a module's fault code
+_CODE_JUMP_C = 120.0  # no real leap of this size ends dead still
 _YOUNG_STEPS = 3.5  # readings this early had nothing to be checked against
 _CADENCE_GROWTH, _SPELL_DECAY = 1.05, 0.999  # per change of value
+_LIVELY_CHANGES, _LIVELY_CADENCES = 30, 8
+_NOISY_TURNS, _NOISY_SHARE = 5, 0.03
 _MOVE_C = 2.0  # more than noise: the process has moved
 
 
@@ -48,6 +50,16 @@ class Probe:
     def starting(cls, time: float, reading: float, period: float) -> "Probe":
         return cls(reading, time, time + _YOUNG_STEPS * max(period, 1.0), reading, time)
 
+    @property
+    def is_lively(self) -> bool:
+        """It changes every few readings, and its habits are known."""
+        return self.changes >= _LIVELY_CHANGES and self.longest_spell <= _LIVELY_CADENCES * self.cadence
+
+    @property
+    def is_noisy(self) -> bool:
+        """Lively from noise, which never stops by itself, and not from a ramp, which may."""
+        return self.is_lively and self.turns > _NOISY_TURNS + _NOISY_SHARE * self.changes
+
     def believes(self, time: float, reading: float, step: float, period: float, peers: Collection["Probe"]) -> bool:
         """Judge a reading that differs from `value`. `step` is the time since the last reading, and at least 1 s."""
         spell = time - self.changed_at
@@ -60,13 +72,15 @@ class Probe:
                 self.false_start, self.young_until = True, self.suspect_at
             else:
                 self.largest_step = max(self.largest_step, jump)
+            spell = self.suspect_at - self.changed_at
             jump = self.suspect_move  # a ramp goes on, while a step says nothing of the next reading
         self.activity = activity if activity > jump else jump
         self.suspect = None
 
         if self.changes:  # the first spell began before the first reading
-            cadence = _CADENCE_GROWTH * self.cadence
-            self.cadence = cadence if 0 < cadence < spell else spell
+            # One short spell, as after a dropout, must not make a slow module look fast.
+            low, high = self.cadence / 2, _CADENCE_GROWTH * self.cadence or spell
+            self.cadence = low if spell < low else high if spell > high else spell
         longest = _SPELL_DECAY * self.longest_spell
         self.longest_spell = longest if longest > spell else spell
         if (reading > self.value) != self.rising:
@@ -94,8 +108,12 @@ class Probe:
         steady = move <= allowed + 2 * self.suspect_move and move < _LONE_JUMP_C * max(period, 1.0)
         if move:
             self.suspect, self.suspect_move = reading, move
-        coded = (
-            not self.suspect_move and self.suspect_at > self.young_until and abs(reading - self.value) > _CODE_JUMP_C
-        )
         hold_s = max(_HOLD_READINGS * min(self.cadence, 1.0), _SHORTEST_HOLD_S) if self.cadence else _UNKNOWN_HOLD_S
-        return steady and not coded and time - self.suspect_at >= max(hold_s, _HOLD_READINGS * period)
+        lasted = time - self.suspect_at >= max(hold_s, _HOLD_READINGS * period)
+        return steady and lasted and not self._is_fault_code(reading)
+
+    def _is_fault_code(self, reading: float) -> bool:
+        """A jump to a value that never moves, where a real one would."""
+        if self.suspect_move or self.suspect_at <= self.young_until:
+            return False
+        return self.is_noisy or abs(reading - self.value) > _CODE_JUMP_C

@@ -48,7 +48,7 @@ def spikes_caught(runs, size, rng):
 
 
 def freezes_caught(runs, rng):
-    """One channel at a time sticks for good, somewhere in the run's second quarter. Gives the share and median delay."""
+    """One channel at a time sticks for good, somewhere in the run's second quarter. Gives share and median delay."""
     delays = []
     for run in runs:
         for position, (name, column) in enumerate(run.channels.items()):
