@@ -5,10 +5,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge.commands.log_options import add_log_options, load_log, printable, read_options
-from models.logs.log import Log
+from models.logs.log import Floats, Log
 from models.logs.reader import read_log
 from models.logs.writer import write_csv
 
@@ -45,7 +44,7 @@ def _describe(log: Log) -> list[str]:
     return lines + [""] * bool(remarks) + remarks
 
 
-def _timing(time_s: NDArray[np.float64]) -> str:
+def _timing(time_s: Floats) -> str:
     steps = np.diff(time_s)
     if not steps.any():
         return f"{len(time_s)} row(s), at one time"
@@ -56,7 +55,7 @@ def _timing(time_s: NDArray[np.float64]) -> str:
     return words
 
 
-def _figures(values: NDArray[np.float64]) -> list[str]:
+def _figures(values: Floats) -> list[str]:
     known = values[~np.isnan(values)]
     figures = [f"{value:.6g}" for value in (known[0], known[-1], known.min(), known.max())] if len(known) else ["-"] * 4
     return [*figures, f"{len(values) - len(known):,}"]

@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 
 from models.logs.lookup import find_name, require_name
 
+Floats = NDArray[np.float64]
+
 
 @dataclass(frozen=True)
 class Log:
     """One run. Temperatures are in °C, and NaN is no value."""
 
     source: str
-    time_s: NDArray[np.float64]  # one per row, never decreasing
-    channels: dict[str, NDArray[np.float64]]
+    time_s: Floats  # one per row, never decreasing
+    channels: dict[str, Floats]
     notes: list[str] = field(default_factory=list)  # what the reader converted or left out, in words
     calibrations: dict[str, tuple[float, float]] = field(default_factory=dict)  # (offset, gain), from a recording
     renamed: dict[str, str] = field(default_factory=dict)  # the file's `T (°F)`: the converted channel's `T (°C)`
@@ -24,5 +26,5 @@ class Log:
         """The log's own spelling of a channel's name, if it has that channel."""
         return find_name(self.source, self.renamed.get(name, name), self.channels)
 
-    def column(self, name: str) -> NDArray[np.float64]:
+    def column(self, name: str) -> Floats:
         return self.channels[require_name(self.source, self.renamed.get(name, name), self.channels, "channel")]

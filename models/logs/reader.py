@@ -3,11 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.errors import InputError
 from models.logs.channels import blank_overloads, channel_columns, drop_events
-from models.logs.log import Log
+from models.logs.log import Floats, Log
 from models.logs.options import AUTOMATIC
 from models.logs.options import ReadOptions as ReadOptions
 from models.logs.parsing.body import count_lines
@@ -36,7 +35,7 @@ def read_log(path: Path, options: ReadOptions = AUTOMATIC) -> Log:
     return Log(table.source, time_s, channels, table.notes, calibrations, renamed, layout)
 
 
-def _put_in_order(table: Table, axis: Axis) -> NDArray[np.float64]:
+def _put_in_order(table: Table, axis: Axis) -> Floats:
     """Leave the table with the rows that have a time, oldest first, and give those times."""
     notes, times = table.notes, axis.seconds
     if (timeless := np.isnan(times)).any():

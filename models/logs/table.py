@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.errors import InputError
+from models.logs.log import Floats
 from models.logs.lookup import find_name, require_name
 from models.logs.options import AUTOMATIC, ReadOptions
 from models.logs.parsing.body import Body
@@ -42,14 +43,14 @@ class Table:
     notes: list[str]
 
     @property
-    def columns(self) -> dict[str, NDArray[np.float64]]:
+    def columns(self) -> dict[str, Floats]:
         return {column.name: column.values for column in self.fields if column.numeric}
 
     def find(self, name: str) -> str | None:
         """The file's own spelling of a column's name, if it has that column."""
         return find_name(self.source, name, self.columns)
 
-    def column(self, name: str) -> NDArray[np.float64]:
+    def column(self, name: str) -> Floats:
         columns = self.columns
         return columns[require_name(self.source, name, columns, "column")]
 

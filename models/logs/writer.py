@@ -7,14 +7,14 @@ from typing import BinaryIO
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 
+from models.logs.log import Floats
 from models.names import csv_cell
 
 CELLS_PER_BLOCK = 500_000
 
 
-def write_csv(file: BinaryIO, columns: Mapping[str, NDArray[np.float64]], decimals: int | None = None) -> None:
+def write_csv(file: BinaryIO, columns: Mapping[str, Floats], decimals: int | None = None) -> None:
     """A header, then one line per row. NaN is an empty cell; without `decimals` every value reads back exactly."""
     file.write(header_line(columns).encode())
     file.writelines(_blocks(list(columns.values()), decimals))
@@ -26,7 +26,7 @@ def header_line(names: Iterable[str]) -> str:
     return line.getvalue()
 
 
-def _blocks(columns: list[NDArray[np.float64]], decimals: int | None) -> Iterator[bytes]:
+def _blocks(columns: list[Floats], decimals: int | None) -> Iterator[bytes]:
     rows = CELLS_PER_BLOCK // len(columns) + 1
     for start in range(0, len(columns[0]), rows):
         block = np.ascontiguousarray(np.column_stack([column[start : start + rows] for column in columns]))

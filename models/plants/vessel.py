@@ -9,11 +9,9 @@ from itertools import accumulate, pairwise, product
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from models.logs.log import Log
+from models.logs.log import Floats, Log
 
-Floats = NDArray[np.float64]
 Nozzle = Literal["I", "Y"]
 Mode = Literal["cooling", "heating"]
 

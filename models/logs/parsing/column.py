@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from models.logs.log import Floats
 from models.logs.parsing.headings import Heading
 from models.logs.parsing.numbers import parse_number
 from models.logs.parsing.stamps import Rows, Stamps, parse_stamps
@@ -25,7 +26,7 @@ HALF_DAY = "AM/PM"  # the unit of a column that holds only those, as 0 and 1
 @dataclass(eq=False)
 class Column:
     heading: Heading
-    values: NDArray[np.float64]  # NaN where a cell holds no number
+    values: Floats  # NaN where a cell holds no number
     filled: NDArray[np.bool_]  # the cell is not blank
     stamps: Stamps | None  # in place of values, in a column of dates or times
     texts: Counter[str]  # the cells that are not numbers
@@ -71,7 +72,7 @@ class ColumnBuilder:
         self._values += values.tobytes()
         return np.isfinite(values)
 
-    def _from_texts(self, cells: pd.Series) -> NDArray[np.float64]:
+    def _from_texts(self, cells: pd.Series) -> Floats:
         codes, distinct = pd.factorize(cells)
         texts = list(map(str, distinct.tolist()))
         pointed = "\n".join(texts).translate(_SWAP_MARKS).split("\n") if self._decimal == "," else texts
@@ -110,6 +111,6 @@ class ColumnBuilder:
         return Column(heading, values, np.frombuffer(self._filled, bool), stamps, self._texts, self._units)
 
 
-def _finite(numbers: pd.Series) -> NDArray[np.float64]:
+def _finite(numbers: pd.Series) -> Floats:
     values = numbers.to_numpy(np.float64)
     return np.where(np.isinf(values), np.nan, values)

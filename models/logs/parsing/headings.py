@@ -40,9 +40,11 @@ def read_headings(source: str, layout: Layout) -> Headings:
             "Give each column a name; with decimal commas, save the log with semicolons between the columns"
         )
     width = max([width, *(len(rows[row]) for row in ranked[:1])])
-    unit_rows = [rows[row] for row in ranked[1:] if _holds_units(rows[row])]
+    # Above the names, a row such as `Revision,F` is a title, whatever column its letter happens to stand in.
+    unit_rows = [rows[row] for row in ranked if row > ranked[0] and _holds_units(rows[row])]
+    label_rows = [rows[row] for row in ranked if row >= ranked[0] or len(rows[row]) >= layout.reach]
     unit_rows += [cells for cells in layout.rows[: layout.first_row] if _is_labelled_units(layout, cells)]
-    labels = [_cells_of(column, [rows[row] for row in ranked]) for column in range(width)]
+    labels = [_cells_of(column, label_rows) for column in range(width)]
     units = [next(filter(None, map(unit_in, _cells_of(column, unit_rows))), "") for column in range(width)]
     names = _unique([found[0] if found else f"column {column}" for column, found in enumerate(labels, 1)])
     return Headings(list(map(Heading, names, units, labels)), ranked[0] if ranked else None)
@@ -70,23 +72,26 @@ def _may_name(layout: Layout, row: int) -> bool:
 
 
 def _aligned(layout: Layout, row: int, width: int) -> list[str]:
-    """A row's names, each above its column; none if spaces cannot be cut so."""
+    """A row's names, each above its column; none if it is not a row of names."""
     cells = layout.rows[row]
-    if layout.separator == SPACES:  # names may hold spaces, and a unit in brackets belongs to the name before it
-        line = layout.lines[row].strip().lstrip("#% ")
-        cuts = [re.split(gap, line) for gap in (r"\s\s+|\t", r"(?<![@(\[\s])\s+(?![@(\[\])°\s])")]
-        cuts = [[name.strip('"') for name in names] for names in [*cuts, split(" ".join(line.split()), SPACES)]]
-    else:  # tabs may be doubled to line the names up
-        cuts = [cells, [*filter(None, cells)]] if layout.separator == "\t" else [cells]
+    cuts = _cuts_at_spaces(layout.lines[row]) if layout.separator == SPACES else [cells]
     fitting = [names for names in cuts if len(names) == width]
-    fitting += [
-        ["", *names] for names in cuts[: 1 if layout.separator == "\t" else None] if _lacks_first_name(layout, names)
-    ]
-    names = fitting[0] if fitting else [""] if layout.separator == SPACES else cells
-    names = [_COMMENT_SIGN.sub("", names[0]), *names[1:]]
-    if not any(names) or STAMP in kinds(names[1:]):  # a title, such as the start time
+    if layout.separator == "\t" and len(filled := [*filter(None, cells)]) == width:  # doubled to line the names up
+        fitting.append(filled)
+    fitting += [["", *names] for names in cuts if _lacks_first_name(layout, names)]
+    if not fitting and layout.separator == SPACES:
         return []
-    return ["", *names[1:]] if kinds(names[:1]) == STAMP else names
+    first, *others = fitting[0] if fitting else cells
+    if STAMP in kinds(others):  # a title, such as the start time
+        return []
+    return ["" if kinds([first]) == STAMP else _COMMENT_SIGN.sub("", first), *others]
+
+
+def _cuts_at_spaces(line: str) -> list[list[str]]:
+    """Names may hold spaces, and a unit in brackets belongs to the name before it."""
+    text = line.strip().lstrip("#% ")
+    cuts = [re.split(gap, text) for gap in (r"\s\s+|\t", r"(?<![@(\[\s])\s+(?![@(\[\])°\s])")]
+    return [[name.strip('"') for name in names] for names in cuts] + [split(" ".join(text.split()), SPACES)]
 
 
 def _lacks_first_name(layout: Layout, names: list[str]) -> bool:

@@ -30,15 +30,12 @@ class Layout:
         return self.value_columns[-1] + 1
 
     def is_data(self, row: int) -> bool:
+        """It has values, and no label where the typical row starts or has its stamps."""
         found = self.row_kinds[row].ljust(self.reach, EMPTY)
         cells = "".join(found[column] for column in self.value_columns)
-        if cells.lstrip(EMPTY).startswith(TEXT) or any(
-            pair == (STAMP, TEXT) for pair in zip(self.typical, found, strict=False)
-        ):
-            return False
-        if len(self.rows[row]) < min(2, self.reach):
-            return False
-        return NUMBER in cells or (STAMP in cells and TEXT not in cells)
+        labelled = cells.lstrip(EMPTY).startswith(TEXT) or (STAMP, TEXT) in zip(self.typical, found, strict=False)
+        has_values = NUMBER in cells or (STAMP in cells and TEXT not in cells)
+        return has_values and not labelled and len(self.rows[row]) >= min(2, self.reach)
 
     def is_heading(self, row: int) -> bool:
         cells = self.rows[row]

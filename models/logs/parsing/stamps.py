@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from models.logs.log import Floats
+
 Span = tuple[int, int]
 Rows = NDArray[np.bool_] | NDArray[np.intp]
 NOWHERE = (-1, -1)  # as `re` gives for a group that took no part
@@ -50,8 +52,8 @@ class Shape(NamedTuple):
 class Stamps:
     """A column of stamps. NaN is a part that a row does not have."""
 
-    date: NDArray[np.float64]  # the three numbers as written, four digits each: 05/03/2024 is 5_0003_2024
-    clock: NDArray[np.float64]  # seconds, with 12:30 read as hours and minutes; less the zone's offset
+    date: Floats  # the three numbers as written, four digits each: 05/03/2024 is 5_0003_2024
+    clock: Floats  # seconds, with 12:30 read as hours and minutes; less the zone's offset
     two_part: NDArray[np.bool_]  # the clock could as well be minutes and seconds
 
     def __getitem__(self, rows: Rows) -> "Stamps":
@@ -129,14 +131,14 @@ def parse_stamps(cells: list[str]) -> Stamps:
 
 def _lift(
     shape: Shape, characters: NDArray[np.uint32], starts: NDArray[np.intp]
-) -> tuple[NDArray[np.float64] | float, NDArray[np.float64] | float, bool]:
-    def number(span: Span) -> NDArray[np.float64]:
+) -> tuple[Floats | float, Floats | float, bool]:
+    def number(span: Span) -> Floats:
         value = np.zeros(len(starts))
         for place in range(*span):
             value = value * 10 + (characters[starts + place] - ord("0"))
         return value
 
-    date: NDArray[np.float64] | float = np.nan
+    date: Floats | float = np.nan
     if shape.month:  # stored year first, which no reader mistakes
         day, year = sorted(shape.date, key=lambda span: span[1] - span[0] == 4)
         date = (number(year) + 2000 * (year[1] - year[0] < 4)) * 1e8 + shape.month * 1e4 + number(day)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.errors import InputError
+from models.logs.log import Floats
 from models.logs.lookup import require_name
 from models.logs.options import ReadOptions
 from models.logs.parsing.column import HALF_DAY, Column
@@ -25,7 +25,7 @@ _PARTS |= {"min": "minute", "sec": "second"}
 
 @dataclass
 class Axis:
-    seconds: NDArray[np.float64]  # in the file's order; NaN where a row has no time
+    seconds: Floats  # in the file's order; NaN where a row has no time
     columns: list[str]
     kind: Literal["elapsed", "clock", "dated"]  # elapsed time keeps its zero; dated counts from 1970 by a local clock
     notes: list[str] = field(default_factory=list)
@@ -130,28 +130,32 @@ def _from_stamps(table: Table, options: ReadOptions, column: Column) -> Axis:
     """A date takes its clock from another column if it has none, and a clock its date."""
     stamped = [(other, other.stamps) for other in [column, *table.fields] if other.stamps]
     clock_column, clock = next((pair for pair in stamped if pair[1].has_clock), stamped[0])
-    date_column, date = next((pair for pair in stamped if pair[1].has_date), stamped[0])
-    place, notes, names = _place(table, column), list[str](), [clock_column.name]
-    following = table.after(clock_column)
-    if following and following.heading.unit == HALF_DAY:
-        clock = Stamps(clock.date, clock.clock % (DAY / 2) + following.values * DAY / 2, np.zeros_like(clock.two_part))
-        names.append(following.name)
-    if date.has_date and (date_column is clock_column or _marks_each_day(date)):
-        # Spreadsheets leave the clock out at midnight.
-        time_of_day = np.nan_to_num(clock.clock) if date_column is clock_column else clock.clock
-        seconds = seconds_since_1970(place, date.date, time_of_day, options.date_order, notes)
-        if not clock.has_clock and is_coarse(seconds):
-            raise InputError(f"{place}: it has dates but no time of day. Choose another --time-column, or give --step")
-        axis = Axis(seconds, list(dict.fromkeys([date_column.name, *names])), "dated", notes)
-    else:
+    date_column, date = next((pair for pair in stamped if pair[1].has_date), (clock_column, clock))
+    place, notes = _place(table, column), list[str]()
+    names = list(dict.fromkeys([date_column.name, clock_column.name]))
+    if (following := table.after(clock_column)) and (completed := _completed(clock, following)):
+        clock, names = completed, [*names, following.name]
+    if not date.has_date or not (date_column is clock_column or _marks_each_day(date)):
         form = options.clock or ("hh:mm" if date.has_date else None)
-        axis = Axis(
-            clock_seconds(place, clock, " ".join(clock_column.heading.labels), form, notes), names, "clock", notes
-        )
-    if following and (unit := fraction_unit(following)) and not (clock.clock % 1 > 0).any():
-        axis.seconds = axis.seconds + np.nan_to_num(following.values) * unit
-        axis.columns.append(following.name)
-    return axis
+        seconds = clock_seconds(place, clock, " ".join(clock_column.heading.labels), form, notes)
+        return Axis(seconds, names, "clock", notes)
+    # Spreadsheets leave the clock out at midnight.
+    time_of_day = np.nan_to_num(clock.clock) if date_column is clock_column else clock.clock
+    seconds = seconds_since_1970(place, date.date, time_of_day, options.date_order, notes)
+    if not clock.has_clock and is_coarse(seconds):
+        raise InputError(f"{place}: it has dates but no time of day. Choose another --time-column, or give --step")
+    return Axis(seconds, names, "dated", notes)
+
+
+def _completed(stamps: Stamps, following: Column) -> Stamps | None:
+    """The clock with its AM/PM or its milliseconds, where the next column holds those."""
+    if following.heading.unit == HALF_DAY:
+        clock = stamps.clock % (DAY / 2) + following.values * DAY / 2
+    elif (unit := fraction_unit(following)) and not stamps.two_part.any() and not (stamps.clock % 1 > 0).any():
+        clock = stamps.clock + np.nan_to_num(following.values) * unit
+    else:
+        return None
+    return Stamps(stamps.date, clock, np.zeros_like(stamps.two_part))
 
 
 def _marks_each_day(stamps: Stamps) -> bool:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.errors import InputError
+from models.logs.log import Floats
 from models.logs.parsing.stamps import Stamps
 
-Floats = NDArray[np.float64]
 HOUR, DAY = 3600.0, 86400.0
 SUMMER_TIME_MONTHS = (3, 4, 9, 10, 11)
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.errors import InputError
+from models.logs.log import Floats
 
-Floats = NDArray[np.float64]
 PAUSE_STEPS = 3  # a step this many times the usual one is a break in the log
 
 

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.errors import InputError
-
-Floats = NDArray[np.float64]
+from models.logs.log import Floats
 
 
 def refuse_or_sort(

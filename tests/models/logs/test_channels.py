@@ -51,6 +51,11 @@ def test_a_scale_in_the_title_holds_for_temperatures_without_their_own(read, tit
     assert [values[0] for values in log.channels.values()] == [20, 68, 68, 68]
 
 
+@pytest.mark.parametrize("title", ["Revision;F\n", "Thermocouple;K;\n", "Alarm;70 °F;\n", "Type;K;K\n"])
+def test_other_letters_in_the_title_are_no_scale(read, title):
+    assert read(table("A;B", 300, title)).column("A")[0] == 300
+
+
 def test_the_option_gives_the_scale_of_columns_that_state_none(read):
     assert [values[0] for values in read(table("A;B (°C)", 68), temperature_unit="F").channels.values()] == [20, 68]
 
