@@ -43,9 +43,7 @@ def run(args: argparse.Namespace) -> None:
     with progress_bar() as progress:
         trained = train(logs, channels, args.model, f"softherm {__version__}", progress, validation_logs)
     save_model(trained.model, args.output)
-    show_notes(
-        [*trained.left_out, *trained.fit.notes, f"Wrote {args.output}: {args.model} model {model_id(trained.model)}"]
-    )
+    show_notes([*trained.left_out, *trained.fit.notes, f"Wrote {args.output}: model {model_id(trained.model)}"])
     validation = evaluation_tables(trained.validation) if trained.validation else []
     coefficients = coefficient_tables(trained.model) if args.model == "graybox" else []
     show_tables([*coefficients, training_table(trained), candidates_table(trained), *validation])

@@ -99,16 +99,10 @@ class Dataset:
     def method(self) -> str:
         return f"held-out: {'whole runs' if self.whole_runs else 'blocks of time'} left out of the fit in turn"
 
-    @property
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        """What each input covered, over every row."""
-        return {
-            name: (
-                min(float(np.nanmin(run.columns[name])) for run in self.runs),
-                max(float(np.nanmax(run.columns[name])) for run in self.runs),
-            )
-            for name in self.channels.inputs
-        }
+    def ranges(self, rows: NDArray[np.bool_] | slice = slice(None)) -> dict[str, tuple[float, float]]:
+        """What each input covered."""
+        columns = zip(self.channels.inputs, self.inputs[rows].T, strict=True)
+        return {name: (float(values.min()), float(values.max())) for name, values in columns}
 
     def gather(self, per_run: Callable[[Run, Rows], Floats]) -> Floats:
         return np.concatenate([per_run(run, rows) for run, rows in zip(self.runs, self.rows, strict=True)])

@@ -107,6 +107,6 @@ def _assemble(data: Dataset, sites: dict[str, GrayboxSite]) -> GrayboxModel:
         reference=reference,
         slope_window_s=window,
         step_s=data.step_s,
-        ranges={name: span for name, span in data.ranges.items() if name in used},
+        ranges={name: span for name, span in data.ranges().items() if name in used},
         sites=sites,
     )

@@ -45,7 +45,7 @@ def training_report(trained: Trained) -> Page:
     page.heading("Coefficients")
     _tables(page, coefficient_tables(trained.model))
     page.heading("Data")
-    ranges = [[name, number(low, 2), number(high, 2)] for name, (low, high) in data.ranges.items()]
+    ranges = [[name, number(low, 2), number(high, 2)] for name, (low, high) in data.ranges().items()]
     page.table(["input", "lowest", "highest"], ranges, "The model knows these ranges; beyond them its margin widens")
     page.paragraph(f"{data.usable_rows:,} usable rows, {data.step_s:g} s apart; the fit took {len(data.folds):,}.")
     page.bullets(trained.left_out or ["No reading was left out."])

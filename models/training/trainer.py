@@ -8,6 +8,7 @@ import numpy as np
 
 from models.estimators.contract import Model, Training
 from models.logs.log import Log
+from models.training.auto.assembly import fit_auto
 from models.training.checks import check_movement, check_roles, check_site_names, common_calibrations
 from models.training.dataset import Channels, Dataset, Run, distinct_logs, fingerprint
 from models.training.evaluation import HELD_OUT, Evaluation, evaluate
@@ -15,7 +16,7 @@ from models.training.fit import COPY, Fit, Progress, quietly
 from models.training.graybox import fit_graybox
 from models.training.metrics import Metrics
 
-TRAINERS = {"auto": fit_graybox, "graybox": fit_graybox}
+TRAINERS = {"auto": fit_auto, "graybox": fit_graybox}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,132 @@
+"""Runs an `auto` model: its experts' estimates, blended by the error that each is expected to make."""
+
+from collections.abc import Mapping, Sequence
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from models.estimators.contract import Estimates, Floats
+from models.estimators.lags import REFERENCE, SUPPLY
+from models.estimators.margin import Envelope, doubt
+from models.estimators.network import Committee
+
+if TYPE_CHECKING:
+    from models.estimators.auto import AutoModel
+
+_SHARPNESS = 8  # an expert with a third more error than another gets a tenth of its say
+# For each unit of `Envelope.distance`:
+_LINEAR_RISK = 2.0  # of the supply, the linear expert's error grows by this share,
+_MIXING_RISK_C = 0.2  # of the references, the mixing expert's error grows by this,
+_NOVELTY_MARGIN_C = 0.3  # and the margin by this
+_SPREAD_MARGIN = 5.0  # standard deviations among a committee's members
+_WARMING_SHARE = 0.25  # of `warmup_s`, and at most
+_LONGEST_WARMING_S = 60.0  # this long, an estimate is flagged; after that its wider margin tells
+_WARM_AFTER = 10  # times `warmup_s`
+_CHUNK_CELLS = 1500  # rows times sites: the networks' values then stay in the processor's cache
+
+
+def novelty_envelope(inputs: Sequence[str], ranges: Mapping[str, tuple[float, float]]) -> Envelope:
+    """Its distances have two columns: the supply's, and the references' together."""
+    return Envelope(inputs, ranges, np.eye(2)[np.minimum(np.arange(len(inputs)), REFERENCE)])
+
+
+def share_of(error: Floats, rival_error: Floats) -> Floats:
+    """An expert's say beside one rival."""
+    share: Floats = 1.0 / (1.0 + (error / rival_error) ** _SHARPNESS)
+    return share
+
+
+def mixing_share(mixing_error: Floats, linear_error: Floats, novelty: Floats) -> Floats:
+    """A network is lost where the references are new, and the linear expert leans on the supply."""
+    return share_of(
+        mixing_error + _MIXING_RISK_C * novelty[REFERENCE], linear_error * (1.0 + _LINEAR_RISK * novelty[SUPPLY])
+    )
+
+
+class Experts:
+    """Features in, values and margins out. It has no memory, and its arrays are (sites, rows)."""
+
+    def __init__(self, model: "AutoModel") -> None:
+        def column(key: str) -> Floats:
+            return np.array([[getattr(site, key)] for site in model.sites.values()])
+
+        self._weights = np.array([site.weights for site in model.sites.values()])
+        self._offsets, self._margins, self.supply_weights = column("offset"), column("margin"), column("supply_weight")
+        self.warmup_margins = column("warmup_margin")
+        self._errors = column("mixing_error"), column("linear_error")
+        self._share, self._gap_margin = share_of(*self._errors), model.gap_margin
+        self._low, self._high = np.array(model.limits).T[:, :, None]
+        self._anchors = model.bank().anchors()
+        self._correction, self._mixing = (
+            Committee([layer.arrays() for layer in layers]) if layers else None
+            for layers in (model.correction, model.mixing)
+        )
+
+    def estimate(self, features: Floats, novelty: Floats | None = None) -> tuple[Floats, Floats]:
+        """`novelty` is the `novelty_envelope`'s distance as (2, rows)."""
+        gap, margins = self._weights @ features + self._offsets, self._margins
+        if novelty is not None:
+            margins = margins * (1.0 + self.supply_weights * novelty[SUPPLY]) + _NOVELTY_MARGIN_C * novelty[REFERENCE]
+        if self._correction or self._mixing:
+            seen = np.minimum(np.maximum(features, self._low), self._high)
+            verdict = self._correction.vote(seen) if self._correction else np.zeros((2, *gap.shape))
+            verdict[0] += gap
+            if self._mixing:
+                share = self._share if novelty is None else mixing_share(*self._errors, novelty)
+                verdict += share * (self._mixing.vote(seen, self._anchors @ features) - verdict)
+            gap, margins = verdict[0], margins + _SPREAD_MARGIN * verdict[1]
+        return gap + features[REFERENCE], margins + self._gap_margin * np.abs(gap)
+
+
+class AutoEstimator:
+    def __init__(self, model: "AutoModel") -> None:
+        self._bank, self._experts = model.bank(), Experts(model)
+        self._envelope = novelty_envelope(model.inputs, model.ranges)
+        self._sites, self._warmup_s = len(model.sites), model.warmup_s
+        self._warming_s = min(_WARMING_SHARE * model.warmup_s, _LONGEST_WARMING_S)
+        self._outage_s = max(model.warmup_s, self._bank.gap_s)
+        self._started = -inf
+
+    def update(self, times: Floats, rows: Floats) -> Estimates:
+        chunk = _CHUNK_CELLS // self._sites + 1
+        if 0 < len(rows) <= chunk and (total := rows.sum()) == total:
+            return self._estimate(times, rows)
+        values, margins = np.full((2, len(rows), self._sites), np.nan)
+        doubts = np.zeros(values.shape, np.uint8)
+        complete = np.flatnonzero(~np.isnan(rows).any(axis=1))
+        for start in range(0, len(complete), chunk):
+            part = complete[start : start + chunk]
+            values[part], margins[part], doubted = self._estimate(times[part], rows[part])
+            doubts[part] = 0 if doubted is None else doubted
+        return Estimates(values, margins, doubts)
+
+    def state(self) -> dict[str, Any]:
+        return {"bank": self._bank.state(), "started": None if self._started == -inf else self._started}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._bank.restore(state["bank"])
+        self._started = -inf if state["started"] is None else state["started"]
+
+    def _estimate(self, times: Floats, rows: Floats) -> Estimates:
+        ages, distance = self._ages(times), self._envelope.distance(rows)
+        novelty = None if distance is None else distance.T
+        values, margins = self._experts.estimate(self._bank.update(times, rows), novelty)
+        warming = None
+        if ages is not None:
+            cold = np.exp(ages / -self._warmup_s) * (ages < _WARM_AFTER * self._warmup_s)
+            margins = margins + self._experts.warmup_margins * cold
+            if (young := ages < self._warming_s).any():
+                warming = young[:, None].repeat(self._sites, axis=1)
+        far = None if novelty is None else (self._experts.supply_weights * novelty[SUPPLY] + novelty[REFERENCE]).T
+        return Estimates(values.T, margins.T, doubt(far, warming))
+
+    def _ages(self, times: Floats) -> Floats | None:
+        """How long the filters have run since the start or an outage; None if they are warm throughout."""
+        ages, last = [], -inf if self._bank.time is None else self._bank.time
+        for time in times.tolist():
+            if time - last > self._outage_s:
+                self._started = time
+            ages.append(max(time - self._started, 0.0))
+            last = time
+        return np.array(ages) if min(ages) < _WARM_AFTER * self._warmup_s else None

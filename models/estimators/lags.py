@@ -1,0 +1,86 @@
+"""The memory of the `auto` model: first-order lags and fading peaks, in seconds."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from models.estimators.contract import Floats
+
+SUPPLY, REFERENCE = 0, 1  # among the inputs; further references follow
+_GAP_STEPS = 5
+
+
+class Feature(NamedTuple):
+    """`level` is the first reference, and `gap` another input minus it. The rest are a filter minus its input."""
+
+    kind: Literal["level", "gap", "lag", "highest", "lowest"]
+    input: int
+    seconds: float = 0.0
+
+
+class LagBank:
+    """A reading holds until the next one, so the features do not depend on how often it is repeated."""
+
+    def __init__(
+        self, inputs: int, step_s: float, smoothing_s: float, lags_s: Sequence[float], peaks_s: Sequence[float]
+    ) -> None:
+        channels = range(inputs)
+        filters = [Feature("lag", channel, seconds) for channel in channels for seconds in lags_s]
+        for channel in channels[REFERENCE:]:
+            filters += [Feature(kind, channel, seconds) for kind in ("highest", "lowest") for seconds in peaks_s]
+        self.features = [Feature("level" if at == REFERENCE else "gap", at) for at in channels] + filters
+        if smoothing_s:
+            filters += [Feature("lag", channel, smoothing_s) for channel in channels]
+        # A lowest value is kept as the highest of its negative, so that one expression serves every filter.
+        signs = [-1.0 if kind == "lowest" else 1.0 for kind, _, _ in filters]
+        self._feeds = np.eye(inputs)[:, [feature.input for feature in filters]] * signs
+        self._rates = np.array([-1 / feature.seconds for feature in filters])
+        self._floors = np.array([-np.inf if feature.kind == "lag" else 0.0 for feature in filters])
+        self.gap_s = _GAP_STEPS * step_s
+        signals = np.diag([1.0] * inputs + signs)
+        present = signals[-inputs:] if smoothing_s else signals[:inputs]
+        gaps = present - present[REFERENCE]
+        gaps[REFERENCE] = present[REFERENCE]
+        memories = [signals[at] - present[feature.input] for at, feature in enumerate(self.features) if at >= inputs]
+        self._mixing = np.vstack([gaps, *memories])
+        self.time: float | None = None
+        self._fed = self._state = np.zeros(len(filters))
+
+    def update(self, times: Floats, rows: Floats) -> Floats:
+        """(features, rows) for rows without NaN. The first row ever is taken for a process at rest."""
+        fed = rows @ self._feeds
+        if self.time is None:
+            self.time, self._fed, self._state = times[0], fed[0], fed[0]
+        filtered = np.empty_like(fed)
+        steps = np.maximum(times - np.concatenate(([self.time], times[:-1])), 0.0)
+        decays = np.exp(steps[:, None] * self._rates)
+        state, held = self._state, self._fed
+        for step, decay, now, floor, result in zip(
+            steps.tolist(), decays, fed, fed + self._floors, filtered, strict=True
+        ):
+            if step > self.gap_s:  # holding the old value across a gap would end it with a false jump
+                held = now
+            state = np.maximum(held + (state - held) * decay, floor, out=result)
+            held = now
+        self.time, self._fed, self._state = float(times[-1]), held, state
+        features: Floats = self._mixing @ np.concatenate((rows, filtered), axis=1).T
+        return features
+
+    def anchors(self) -> Floats:
+        """(anchors, features): each input and each peak, as a difference from the first reference."""
+        picks = np.eye(len(self.features))
+        picks[REFERENCE] = 0.0
+        return np.array(
+            [
+                picks[feature.input] + (picks[at] if feature.seconds else 0.0)
+                for at, feature in enumerate(self.features)
+                if feature.kind != "lag"
+            ]
+        )
+
+    def state(self) -> dict[str, Any]:
+        return {"time": self.time, "fed": self._fed.tolist(), "filters": self._state.tolist()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.time, self._fed, self._state = state["time"], np.array(state["fed"]), np.array(state["filters"])

@@ -1,0 +1,61 @@
+"""Committees of small neural networks. Arrays have the member first and the row last."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.floating[Any]]  # single precision in training, double in use
+
+_LARGEST_LOGIT = 30.0
+
+
+class Layer(NamedTuple):
+    weights: Array  # (members, outputs, inputs)
+    biases: Array  # (members, outputs, 1)
+
+    def of(self, members: slice) -> "Layer":
+        return Layer(self.weights[members], self.biases[members])
+
+
+def activations(layers: Sequence[Layer], features: Array) -> list[Array]:
+    """The features, each hidden layer's rectified values, and the outputs."""
+    values = [features]
+    for depth, (weights, biases) in enumerate(layers, start=1):
+        value = weights @ values[-1]
+        value += biases
+        values.append(value if depth == len(layers) else np.maximum(value, 0.0, out=value))
+    return values
+
+
+def between(outputs: Array, anchors: Array) -> tuple[Array, Array, Array]:
+    """Read outputs as a site's shares of some known temperatures, and an offset from their weighted mean.
+
+    Gives the offset and the mean, each (members, sites, rows), and the shares, (members, sites, anchors, rows).
+    """
+    members, _, rows = outputs.shape
+    by_site = outputs.reshape(members, -1, anchors.shape[-2] + 1, rows)
+    shares = np.exp(np.maximum(np.minimum(by_site[:, :, 1:], _LARGEST_LOGIT), -_LARGEST_LOGIT))
+    shares /= shares.sum(axis=2, keepdims=True)
+    return by_site[:, :, 0], (shares * anchors[..., None, :, :]).sum(axis=2), shares
+
+
+class Committee:
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self._layers = layers
+        members = len(layers[0].weights)
+        ranks = np.arange(members) - (members - 1) / 2
+        middle = np.abs(ranks) <= members / 4
+        # Both figures are weighted sums of the sorted votes. The second is Gini's estimate of a standard deviation.
+        self._statistics = np.array([middle / middle.sum(), 2 * np.sqrt(np.pi) * ranks / members**2])
+
+    def vote(self, features: Array, anchors: Array | None = None) -> NDArray[np.float64]:
+        """(2, sites, rows): the mean of the members in the middle, and the spread of them all."""
+        votes = activations(self._layers, features)[-1]
+        if anchors is not None:
+            offset, mean, _ = between(votes, anchors)
+            votes = offset + mean
+        votes.sort(axis=0)
+        verdict: NDArray[np.float64] = self._statistics @ votes.reshape(len(votes), -1)
+        return verdict.reshape(2, *votes.shape[1:])

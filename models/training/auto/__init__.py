@@ -1,0 +1,1 @@
+"""The trainer of the `auto` model. docs/models.md gives the method."""

@@ -1,0 +1,118 @@
+"""Fits the experts that paid on all the rows, and sizes the margins."""
+
+from collections.abc import Callable
+from itertools import count
+
+import numpy as np
+
+from models.errors import InputError
+from models.estimators.auto import MOST_REFERENCES, MOST_SITES, AutoModel, AutoSite, StoredLayer
+from models.estimators.blend import Experts, share_of
+from models.estimators.contract import Floats
+from models.estimators.lags import SUPPLY
+from models.estimators.network import Layer
+from models.training.auto.descent import TICK_STEPS, Plan
+from models.training.auto.experts import Workshop
+from models.training.auto.selection import TRIAL_CORRECTION, TRIAL_MIXING, Selection, select, typical_error
+from models.training.dataset import Dataset
+from models.training.fit import PAPER, Fit, Progress, quietly, rounded
+from models.training.graybox import fit_graybox
+
+_CORRECTION, _CORRECTION_MEMBERS = TRIAL_CORRECTION._replace(steps=1200), 4
+_MIXING, _MIXING_MEMBERS = TRIAL_MIXING._replace(steps=3000), 6
+_PLANS: tuple[Plan, ...] = (TRIAL_CORRECTION, TRIAL_MIXING, _CORRECTION, _MIXING)
+_PAPER_WINS_BELOW = 0.9  # of the blend's held-out error, at every site
+
+_TYPICAL_ERRORS = 2.0  # in the margin
+_LEAST_MARGIN_C = 0.02
+_GAP_MARGIN = {True: 0.003, False: 0.01}  # by whether the held-out errors show how whole runs differ
+_LEAST_SUPPLY_WEIGHT = 0.1
+_COLD_START_ERRORS = 2.0
+_COLD_START_ROWS = 1000
+
+
+def fit_auto(data: Dataset, progress: Progress = quietly) -> Fit:
+    if len(data.channels.references) > MOST_REFERENCES or len(data.channels.targets) > MOST_SITES:
+        raise InputError(
+            f"an auto model takes at most {MOST_REFERENCES} references and {MOST_SITES} targets. "
+            "Find the best references with `softherm rank`, or split the targets among several models"
+        )
+    paper = fit_graybox(data, lambda step, share: progress(step, 0.1 * share))
+    progress("filtering the runs", 0.1)
+    workshop, ticks, last = Workshop(data), count(1), sum(plan.steps for plan in _PLANS) / TICK_STEPS
+    selection = select(workshop, lambda: progress("trying the candidates", 0.2 + 0.8 * next(ticks) / last))
+    blend_error = typical_error(selection.blend, data.targets)
+    if (typical_error(paper.held_out, data.targets) < _PAPER_WINS_BELOW * blend_error).all():
+        note = "The paper's model did best on held-out data, so the file holds that model"
+        return Fit(paper.model, paper.held_out, paper.margins, selection.candidates, [note, *paper.notes])
+    model = _fit_all_rows(workshop, selection, lambda: progress("fitting the model", 0.2 + 0.8 * next(ticks) / last))
+    _size_warmup(model, workshop.features)
+    experts = Experts(model)
+    margins = np.hstack([experts.estimate(part.T)[1] for part in np.array_split(workshop.features, 20)]).T
+    return Fit(model, selection.blend, margins, selection.candidates | {PAPER: paper.held_out})
+
+
+def _fit_all_rows(workshop: Workshop, selection: Selection, tick: Callable[[], None]) -> AutoModel:
+    data = workshop.data
+    everything = [np.ones(len(data.folds), dtype=bool)]
+    linear = workshop.linear(everything)
+    correction = mixing = None
+    if selection.correction_share.any():
+        *hidden, last = workshop.correction(_CORRECTION, everything * _CORRECTION_MEMBERS, linear, tick)
+        shares = selection.correction_share[:, None]
+        correction = _stored([*hidden, Layer(last.weights * shares, last.biases * shares)])
+    if selection.mixing_pays:
+        mixing = _stored(workshop.mixing(_MIXING, everything * _MIXING_MEMBERS, tick))
+    margins = _TYPICAL_ERRORS * typical_error(selection.blend, data.targets) + _LEAST_MARGIN_C
+    leaning = share_of(selection.linear_error, selection.mixing_error) * np.minimum(np.abs(linear[0, :, SUPPLY]), 1.0)
+    sites = {
+        name: AutoSite(
+            offset=rounded(linear[0, at, -1]),
+            weights=[*map(rounded, linear[0, at, :-1])],
+            linear_error=rounded(selection.linear_error[at]),
+            mixing_error=rounded(selection.mixing_error[at]),
+            margin=rounded(margins[at]),
+            warmup_margin=0.0,
+            supply_weight=rounded(max(leaning[at], _LEAST_SUPPLY_WEIGHT)),
+        )
+        for at, name in enumerate(data.channels.targets)
+    }
+    return AutoModel(
+        supply=data.channels.supply,
+        references=list(data.channels.references),
+        step_s=data.step_s,
+        **workshop.timescales._asdict(),
+        warmup_s=data.step_s,
+        gap_margin=_GAP_MARGIN[data.whole_runs],
+        ranges=data.ranges(),
+        sites=sites,
+        limits=[(rounded(low), rounded(high)) for low, high in workshop.limits.T],
+        correction=correction,
+        mixing=mixing,
+    )
+
+
+def _size_warmup(model: AutoModel, features: Floats) -> None:
+    """By what the estimates would lose if the filters had started at these rows, and then as the quick ones fill."""
+    experts, seconds = Experts(model), np.array([feature.seconds for feature in model.bank().features])
+    sample = features[:: len(features) // _COLD_START_ROWS + 1].T
+    warm = experts.estimate(sample)[0]
+
+    def loss(age_s: float) -> Floats:
+        filled = 1.0 - np.exp(-age_s / np.maximum(seconds, 1e-9)) * (seconds > 0)
+        error: Floats = np.abs(experts.estimate(sample * filled[:, None])[0] - warm).mean(axis=1)
+        return error
+
+    cold = loss(0.0)
+    ages = np.geomspace(model.lags_s[0], model.memory_s, 20)
+    model.warmup_s = rounded(next((age for age in ages if loss(age).sum() <= cold.sum() / np.e), ages[-1]))
+    for site, error in zip(model.sites.values(), cold, strict=True):
+        site.warmup_margin = rounded(_COLD_START_ERRORS * error)
+
+
+def _stored(layers: list[Layer]) -> list[StoredLayer]:
+    """The first layer meets temperatures of any size, and needs more digits than the others."""
+    return [
+        StoredLayer(weights=weights.round(decimals).tolist(), biases=biases[..., 0].round(decimals).tolist())
+        for (weights, biases), decimals in zip(layers, [6] + [4] * (len(layers) - 1), strict=True)
+    ]
