@@ -26,6 +26,7 @@ _REASONS = {
     "no-sensor": "The amplifier does not answer. Check its power and its wires to the board.",
     "fault-code": "The module sends a fault code. Check the probe, and look the code up with `softherm probe`.",
     "not-a-number": "The device sends no number here. Check the probe, then the word order with `softherm probe`.",
+    "disconnected": "The port or the connection cannot be opened. Check the cable, the power and the address.",
     "no-reply": "The device does not answer. Check its power, its cable, its address and the line settings.",
     "bad-reply": "The device's replies are garbled. Check the driver, baud rate, parity and wiring.",
     "refused": "The device refuses the request. Check the register table and the addresses, which count from 0.",

@@ -169,7 +169,7 @@ class _Flagger:
                 rows_of.setdefault((flag, column), []).append(row)
         bad = np.zeros(flags.shape, bool)
         for (flag, column), rows in sorted(rows_of.items(), reverse=True):  # `bad` comes last, and so prevails
-            cells = np.ix_(rows, self._needed_by[column])
+            cells = np.ix_(np.array(rows), self._needed_by[column])
             flags[cells], bad[cells] = flag, is_bad(flag)
         unexplained = ~np.isfinite(estimates.values) & ~bad
         flags[unexplained] = _NO_VALUE

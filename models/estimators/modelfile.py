@@ -82,8 +82,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _build(content: Any) -> Model:
-    if not isinstance(content, dict) or type(content.get("format")) is not int:
+    if not isinstance(content, dict) or "format" not in content:
         raise ValueError(f'not a model file, which starts with {{"format": {FORMAT}, "kind": ...')
+    if type(content["format"]) is not int:
+        raise ValueError(f"format: must be a whole number, with no quotes and no point. Write {FORMAT}")
     if content["format"] > FORMAT:
         raise ValueError(
             f"format {content['format']} is newer than format {FORMAT}, which this softherm reads. "

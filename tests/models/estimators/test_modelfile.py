@@ -27,7 +27,7 @@ def test_the_identity_follows_the_content_and_not_the_layout(load):
     ("old", "new", "message"),
     [
         ('"format": 1', '"format": 2', "format 2 is newer.*Upgrade"),
-        ('"format": 1', '"format": true', "not a model file"),
+        ('"format": 1', '"format": true', "format: must be a whole number"),
         ('"graybox"', '"os"', "kind: must be one of graybox"),
         ('"alpha"', '"alfa"', "sites.B1M.alpha: missing.*sites.B1M.alfa: unknown key"),
         ("0.929", "NaN", "sites.B1M.beta: .*finite"),
