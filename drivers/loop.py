@@ -97,7 +97,7 @@ class Loop:
 
     def _run_posted(self) -> None:
         os.read(self._wake_read, 4096)
-        while self._posted:
+        for _ in range(len(self._posted)):  # those posted meanwhile wait their turn, behind the descriptors
             self.call(self._posted.popleft())
 
     def call(self, callback: Callback | None) -> None:

@@ -10,7 +10,6 @@ from tests.support import SHARED, Mosquitto
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-os.environ["PATH"] += ":/usr/sbin"
 
 
 def pytest_runtest_setup(item):

@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -17,6 +18,8 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 HOST = "127.0.0.1"
 SOFTHERM = Path(sys.executable).with_name("softherm")
+
+os.environ["PATH"] += ":/usr/sbin"  # where Debian keeps mosquitto
 
 
 def free_port():

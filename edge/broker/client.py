@@ -10,6 +10,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from edge.outputs.settings import is_loopback
 from edge.site.settings import MqttSettings
 from models.errors import InputError
 
@@ -63,7 +64,7 @@ def _password(settings: MqttSettings) -> str | None:
         path = credential if credential.exists() else None
     if path is None:
         return None
-    if not (settings.tls or settings.is_local or settings.allow_unencrypted_password):
+    if not (settings.tls or is_loopback(settings.host) or settings.allow_unencrypted_password):
         raise InputError(
             f"[mqtt]: the password would travel unencrypted to {settings.host}. "
             "Add tls = true or, on a network that you trust, allow_unencrypted_password = true"

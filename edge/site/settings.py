@@ -1,6 +1,5 @@
 """The keys of the site file."""
 
-import ipaddress
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -38,13 +37,6 @@ class MqttSettings(Table):
     @property
     def address(self) -> str:
         return f"{self.host}:{self.tcp_port}"
-
-    @property
-    def is_local(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

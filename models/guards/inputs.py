@@ -89,12 +89,12 @@ class InputGuards:
         step = time - track.read_at
         track.read_at = time
         if probe and step > _GAP_PERIODS * period:
-            probe.changed_at += step - period  # time without readings is not time spent still
+            probe.skip(step - period)
         if probe is None:
             if track.is_temperature:
                 self._probes[track.index] = Probe.starting(time, reading, period)
         elif reading == probe.value:
-            probe.suspect = None
+            probe.suspect, probe.unseen = None, 0.0
             track.quiet_until = suspect_from(probe)
             if time >= track.quiet_until and (flag := frozen_flag(probe, self._peers)):
                 return flag

@@ -42,6 +42,7 @@ class Probe:
     last_spell: float = 0.0
     activity: float = 0.0  # largest recent change
     largest_step: float = 0.0  # largest jump that proved real
+    unseen: float = 0.0  # how far a ramp may have gone during a gap
     suspect: float | None = None  # the latest reading of a jump that is not yet believed
     suspect_at: float = 0.0
     suspect_move: float = 0.0  # the last change among the suspect readings
@@ -60,11 +61,19 @@ class Probe:
         """Lively from noise, which never stops by itself, and not from a ramp, which may."""
         return self.is_lively and self.turns > _NOISY_TURNS + _NOISY_SHARE * self.changes
 
+    def skip(self, seconds: float) -> None:
+        """Allow for a time without readings: it was not spent still, and a ramp went on meanwhile."""
+        if self.left_at is not None and self.changed_at - self.level_at < (took_s := self.level_at - self.left_at) + 1:
+            self.unseen = _MOVE_C * seconds / max(took_s, 1.0)
+        self.changed_at += seconds
+
     def believes(self, time: float, reading: float, step: float, period: float, peers: Collection["Probe"]) -> bool:
         """Judge a reading that differs from `value`. `step` is the time since the last reading, and at least 1 s."""
         spell = time - self.changed_at
         jump = abs(reading - self.value)
         activity = self.activity * exp(-spell / (_ACTIVITY_STEPS * step))
+        if self.unseen:
+            jump, self.unseen = max(0.0, jump - self.unseen), 0.0
         if jump > _QUIET_JUMP_C and jump > (allowed := self._drift(reading, step, peers) + 2 * activity):
             if not self._confirmed(time, reading, period, allowed):
                 return False

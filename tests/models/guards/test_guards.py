@@ -81,6 +81,13 @@ def test_a_fast_ramp_is_followed(c_per_s, most_held):
     assert len(flagged(guard(column)[1])) <= most_held
 
 
+def test_a_ramp_that_went_on_during_a_gap_is_no_spike():
+    column = (25 + np.arange(600) * 0.15).round(1)
+    column[200:400] = np.nan
+    column[410] += 5
+    assert flagged(guard(column)[1]) == [*range(200, 400), 410]
+
+
 def test_a_very_noisy_channel_is_soon_left_alone():
     assert len(flagged(guard(np.random.default_rng(0).normal(300, 2, 5000))[1][100:])) < 5
 
