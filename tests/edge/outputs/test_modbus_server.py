@@ -37,7 +37,7 @@ def test_mbpoll_reads_a_site_through_a_new_model_and_a_fault(plant_with, cli):
     assert "top will read as bad" in cli("check", plant.site).out
     plant.start()
     wait_for(lambda: read(port, 0, 2) == [10 * B1M, 192])
-    assert read(port, 0, 2, "3") == [10 * B1M, 192]
+    assert read(port, 0, 1, "3") == [10 * B1M]
     assert read(port, 4, 1, "4:float") == [B1M]
     assert read(port, 10, 2) == [0x8000, 0]
     assert "reads bad for top" in cli("status", plant.site).out

@@ -2,11 +2,14 @@ import re
 import shutil
 import signal
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from models.field.live.sensor import build_sensor
+from models.field.live.sweep import Sweep
 from models.quality import explain
-from tests.edge.outputs.samples import field_model, model_of
+from tests.edge.outputs.samples import model_of
 from tests.support import HOST, free_port, wait_for
 
 pytestmark = pytest.mark.needs("chromium")
@@ -46,6 +49,15 @@ def opened(browser, plant_with):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.close()
     assert not mishaps
+
+
+def field_model():
+    """A tube with a hot spot on its axis, whose ends read as the plant's TS and A2M."""
+    r, z = (axis.ravel() for axis in np.meshgrid(np.linspace(0, 0.1, 8), np.linspace(0, 1, 21)))
+    settings = np.random.default_rng(0).uniform(-1, 1, (20, 2))
+    fields = [10 + a + (20 + b) * z + 30 * np.sin(np.pi * z) * np.exp(-((r / 0.06) ** 2)) for a, b in settings]
+    sweep = Sweep(["r", "z"], np.column_stack([r, z]), np.array(fields), settings)
+    return build_sensor(sweep, {"TS": [0.05, 0.0], "A2M": [0.05, 1.0]}, {}, 0.1, "m").model_dump(mode="json")
 
 
 def await_drawing(page, selector, pixels):

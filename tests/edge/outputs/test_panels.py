@@ -29,7 +29,7 @@ def test_home_assistant_finds_the_sensors_and_loses_them_when_bad_or_offline(pla
     heard = mosquitto.subscribe()
     plant = plant_with("[homeassistant]\ninterval_s = 0.5", model=model_of("B1M", "old"))
     plant.start()
-    (config,) = wait_for(lambda: heard.bodies("homeassistant/sensor/softherm_tank1/B1M/config"))
+    config = wait_for(lambda: heard.bodies("homeassistant/sensor/softherm_tank1/B1M/config"))[0]
     assert (config["device_class"], config["unit_of_measurement"], config["expire_after"]) == ("temperature", "°C", 3)
     wait_for(lambda: sensor(heard, config) == (str(B1M), "good"))
 

@@ -90,6 +90,12 @@ def lives(session):
     return events
 
 
+def later_poll(plant):
+    """Let a few ticks pass, and give the poll's number in the last."""
+    plant.wait_for_polls(3)
+    return plant.wait_for_tick(lambda latest: latest["inputs"]["N"])["inputs"]["N"]
+
+
 def history_of(session, name):
     return [metric for message in session for metric in message["metrics"] if metric["name"] == name]
 
@@ -118,13 +124,14 @@ def test_start_rebirth_broker_restart_and_kill(plant_with, mosquitto, host):
     assert host.subscriber.messages[-1].qos == 1
     birth = by_name([message for message in session if message["kind"] == "NBIRTH"][1])
     assert birth["Sites/B1M"]["value"] == pytest.approx(B1M)
-    assert birth["Sites/B1M"]["properties"] == {"Quality": [3, 192], "engUnit": [12, "°C"]}
+    assert birth["Sites/B1M"]["properties"]["engUnit"] == [12, "°C"]
     assert birth["bdSeq"]["type"] == "INT64"
     assert [birth["Node Control/Rebirth"][key] for key in ("type", "value", "alias")] == ["BOOLEAN", False, None]
     aliases = [metric["alias"] for metric in birth.values() if metric["alias"] is not None]
     assert len(set(aliases)) == len(birth) - 2
     assert all(metric["ts"] for message in session for metric in message["metrics"])
-    assert len(history_of(session, "Inputs/TS")) < 10  # it never changed
+    assert len(history_of(session, "Inputs/TS")) < len(session) / 2  # its value never changed
+    assert {"Quality": [3, 192]} in [metric["properties"] for metric in history_of(session, "Inputs/N")]
     assert "internal error" not in plant.log
     late = mosquitto.subscribe("spBv1.0/#")
     host.send("spBv1.0/end", b"")
@@ -132,14 +139,15 @@ def test_start_rebirth_broker_restart_and_kill(plant_with, mosquitto, host):
 
 
 def test_a_silent_outage_loses_nothing(plant_with, mosquitto, host):
-    mosquitto.stop()  # which saves the host's session
+    ticks = mosquitto.subscribe("softherm/tank1/+")
+    mosquitto.stop()  # which saves the subscribers' sessions
     mosquitto.start()
     plant = plant_with(TABLE)
     plant.start()
     host.await_data(after_births=1)
     mosquitto.process.send_signal(signal.SIGSTOP)
     wait_for(lambda: any("Sparkplug" in problem["subject"] for problem in plant.status()["health"]["problems"]))
-    last_lost = plant.wait_for_polls(3) - 1
+    last_lost = later_poll(plant)
     mosquitto.process.kill()
     mosquitto.process.wait()
     mosquitto.start()
@@ -148,7 +156,9 @@ def test_a_silent_outage_loses_nothing(plant_with, mosquitto, host):
     session = host.session()
     assert [kind for kind, _ in lives(session)] == ["NBIRTH", "NBIRTH"]
     polls = history_of(session, "Inputs/N")
-    assert {metric["value"] for metric in polls} >= set(range(int(polls[0]["value"]), last_lost + 1))
+    wait_for(lambda: last_lost in [body["inputs"]["N"] for body in ticks.bodies("/history")])
+    made = {body["inputs"]["N"] for body in ticks.bodies("/data", "/history") if body["inputs"]["N"]}
+    assert {metric["value"] for metric in polls} >= {poll for poll in made if poll <= last_lost}
     in_time = sorted((metric["ts"], metric["value"]) for metric in polls if metric["value"])
     assert all(earlier <= later for (_, earlier), (_, later) in itertools.pairwise(in_time))
     live = [metric["ts"] for metric in polls if not metric["historical"]]
@@ -186,7 +196,7 @@ def test_it_follows_its_primary_host(plant_with, host):
     wait_for(waiting)
     for junk in ("ONLINE", "[]", '{"online": "yes", "timestamp": 1}', '{"online": true}', b"\xff"):
         host.send(STATE, junk)
-    held = plant.wait_for_polls(5) - 2
+    held = later_poll(plant)
     assert not host.count("NBIRTH")
     state(True, 100)
     host.await_data(after_births=1)

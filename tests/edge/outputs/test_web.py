@@ -91,8 +91,10 @@ def test_browsers_that_never_read_hold_up_nobody(plant):
 
 
 def test_a_trend_comes_from_the_history(plant):
-    first, *_ = json.loads(get(plant.port, "/trend?span=900&site=B1M&site=absent").text)
-    assert first["values"] == {"B1M": B1M, "absent": None}
+    def trend():
+        return [kept["values"] for kept in json.loads(get(plant.port, "/trend?span=900&site=B1M&site=absent").text)]
+
+    assert wait_for(lambda: {"B1M": B1M, "absent": None} in trend())
 
 
 def test_a_long_history_is_thinned_and_put_in_order():

@@ -10,7 +10,14 @@ export const MOST_INPUTS = LINES.length;
 
 export function axis(more) {
   const rule = { stroke: () => themeColour("rule"), width: 1 };
-  return { stroke: () => themeColour("quiet"), font: FONT, labelFont: FONT, grid: rule, ticks: { show: false }, ...more };
+  return {
+    stroke: () => themeColour("quiet"),
+    font: FONT,
+    labelFont: FONT,
+    grid: rule,
+    ticks: { show: false },
+    ...more,
+  };
 }
 
 /** A chart as wide as its box. `remove` frees it. */
@@ -31,12 +38,16 @@ function trendChart(box, unit, series, bands) {
     const half = Math.max(0.58 * (high - low), leastHalf) || 1;
     return [(low + high) / 2 - half, (low + high) / 2 + half];
   };
-  const times = (_, splits, _axis, _space, step) => splits.map((at) => timeOfDay(1000 * at).slice(0, step < 60 ? 8 : 5));
+  const times = (_, splits, _axis, _space, step) =>
+    splits.map((at) => timeOfDay(1000 * at).slice(0, step < 60 ? 8 : 5));
   const line = { points: { show: false }, width: 2, value: (_, value) => (value == null ? "" : figure(value, unit)) };
   const options = {
     padding: [8, 14, 0, 0],
     cursor: { y: false, drag: { x: false }, points: { show: false }, sync: { key: "time" } },
-    scales: { x: { range: (_, first, last) => [Math.min(first, last - LEAST_SECONDS), last] }, y: { range: valueRange } },
+    scales: {
+      x: { range: (_, first, last) => [Math.min(first, last - LEAST_SECONDS), last] },
+      y: { range: valueRange },
+    },
     axes: [axis({ size: 24, space: 72, values: times }), axis({ size: 46, space: 26 })],
     series: [
       { label: " ", value: (_, at) => (at == null ? "" : timeOfDay(1000 * at)) },
@@ -71,5 +82,8 @@ export function inputTrend(box, names) {
   chart.root.querySelectorAll(".u-marker").forEach((marker, index) => {
     if (index) marker.style.borderStyle = ["solid", "dashed", "dotted"][(index - 1) % DASHES.length];
   });
-  return drawer(chart, names.map((name) => (tick) => tick.inputs[name]));
+  return drawer(
+    chart,
+    names.map((name) => (tick) => tick.inputs[name]),
+  );
 }

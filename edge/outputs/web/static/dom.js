@@ -36,6 +36,10 @@ export function figure(value, unit) {
 }
 
 export function duration(seconds) {
-  const [size, unit] = [[86400, "days"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  const [size, unit] = [
+    [86400, "days"],
+    [3600, "h"],
+    [60, "min"],
+  ].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
   return `${Math.floor(seconds / size)} ${unit}`;
 }

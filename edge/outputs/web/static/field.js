@@ -4,7 +4,14 @@ import { axis, plot } from "./charts.js";
 import { byId, figure, firstSentence, setText } from "./dom.js";
 
 // Lighter is hotter throughout, so the map reads in grey too.
-const RAMP = [[24, 16, 68], [96, 24, 118], [176, 52, 98], [236, 108, 48], [250, 190, 60], [253, 250, 190]];
+const RAMP = [
+  [24, 16, 68],
+  [96, 24, 118],
+  [176, 52, 98],
+  [236, 108, 48],
+  [250, 190, 60],
+  [253, 250, 190],
+];
 const LEAST_RANGE = 1;
 
 let chart, picture, image;
@@ -52,7 +59,8 @@ function draw(chart) {
 
 function open({ x, y }) {
   const range = ({ values }) => (values.length > 1 ? [values[0], values.at(-1)] : [-1, 1]);
-  const scale = ({ name, unit }, size) => axis({ show: !!name, label: unit ? `${name} (${unit})` : name, labelSize: 16, size });
+  const scale = ({ name, unit }, size) =>
+    axis({ show: !!name, label: unit ? `${name} (${unit})` : name, labelSize: 16, size });
   const options = {
     padding: [12, 14, 0, 0],
     legend: { show: false },
@@ -83,7 +91,10 @@ export function showField(latest, state) {
     const low = Math.min(...cells);
     const high = Math.max(...cells, low + LEAST_RANGE);
     image = paint(image ?? document.createElement("canvas"), [...celsius].reverse(), low, high);
-    const where = [[x, hot.x], [y, hot.y]].filter(([{ name }]) => name);
+    const where = [
+      [x, hot.x],
+      [y, hot.y],
+    ].filter(([{ name }]) => name);
     const places = where.map(([{ name, unit }, at]) => `${name} = ${figure(at, unit)} ${unit}`.trim());
     const flag = state.tick.flags.hot_spot;
     caption = `Hot spot ${figure(state.tick.values.hot_spot, "°C")} °C at ${places.join(", ")}`;

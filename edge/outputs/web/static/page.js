@@ -15,7 +15,8 @@ const sites = new Sites(loadTrail);
 let meta, metaChecksum, inputs, trail, state, heardAt, trailLoading;
 
 // Tables keyed by users' names must not inherit keys such as "constructor".
-const bare = (_, value) => (value && typeof value === "object" && !Array.isArray(value) ? Object.setPrototypeOf(value, null) : value);
+const bare = (_, value) =>
+  value && typeof value === "object" && !Array.isArray(value) ? Object.setPrototypeOf(value, null) : value;
 
 async function get(path, patienceMs = PATIENCE_MS) {
   const response = await fetch(path, { signal: AbortSignal.timeout(patienceMs) });
@@ -72,7 +73,10 @@ async function poll() {
     state = null;
     showField(null);
     const what = error.stalled ? "The daemon is making no ticks" : "No contact with the daemon";
-    setText(byId("lost"), `✕ ${what}${heardAt ? ` since ${timeOfDay(heardAt)}` : ""}. Nothing here is live. Trying again…`);
+    setText(
+      byId("lost"),
+      `✕ ${what}${heardAt ? ` since ${timeOfDay(heardAt)}` : ""}. Nothing here is live. Trying again…`,
+    );
   }
   setTimeout(poll, POLL_MS);
   byId("lost").hidden = !!state;

@@ -17,13 +17,18 @@ function showFacts(id, facts) {
 export function buildPanels({ node, model, channels, validation, version, rate_hz }) {
   setText(byId("node"), node);
   byId("no-model").hidden = !!model;
-  byId("input-rows").replaceChildren(...Object.entries(channels).map(([name, kind]) => named("input-row", name, unitOf(kind))));
+  byId("input-rows").replaceChildren(
+    ...Object.entries(channels).map(([name, kind]) => named("input-row", name, unitOf(kind))),
+  );
   const method = Object.values(validation)[0]?.method;
   setText(byId("model-note"), [method && `Mean errors: ${method}.`, model?.note].filter(Boolean).join(" "));
   showFacts("model-facts", [
     ["In use", model ? `${model.id} (${model.kind})` : "None"],
     model && ["Reads", model.inputs.join(", ")],
-    model?.trained_on.length && ["Trained on", model.trained_on.length > 3 ? `${model.trained_on.length} runs` : model.trained_on.join(", ")],
+    model?.trained_on.length && [
+      "Trained on",
+      model.trained_on.length > 3 ? `${model.trained_on.length} runs` : model.trained_on.join(", "),
+    ],
     ["Rate", `${rate_hz} Hz`],
     ["Software", `softherm ${version}`],
   ]);
@@ -33,7 +38,13 @@ export function showPanels(meta, state) {
   showSummary(meta, state);
   for (const row of byId("input-rows").children) {
     const name = row.dataset.name;
-    showReading(row, state?.tick.inputs[name], unitOf(meta.channels[name]), state?.tick.input_flags[name], state?.words);
+    showReading(
+      row,
+      state?.tick.inputs[name],
+      unitOf(meta.channels[name]),
+      state?.tick.input_flags[name],
+      state?.words,
+    );
   }
   const problems = state?.health.problems ?? [];
   byId("problems").hidden = !problems.length;
@@ -61,12 +72,21 @@ function showSummary(meta, state) {
 
 function healthFacts({ tick, health }) {
   return [
-    ...Object.entries(health.devices).map(([label, up]) => (up ? [label, "Answering", "good"] : [label, "Failing", "bad"])),
+    ...Object.entries(health.devices).map(([label, up]) =>
+      up ? [label, "Answering", "good"] : [label, "Failing", "bad"],
+    ),
     health.broker_connected ? ["Broker", "Connected", "good"] : ["Broker", "Not connected", "bad"],
-    ["Backlog", health.backlog ? `${health.backlog.toLocaleString()} ticks` : "Empty", health.backlog ? "uncertain" : ""],
+    [
+      "Backlog",
+      health.backlog ? `${health.backlog.toLocaleString()} ticks` : "Empty",
+      health.backlog ? "uncertain" : "",
+    ],
     health.dropped && ["Dropped from the backlog", health.dropped.toLocaleString(), "bad"],
     !tick.clock_synced && ["Clock", "Not synchronised", "uncertain"],
-    ["Missed ticks", `${health.missed_ticks.toLocaleString()} of ${(health.ticks + health.missed_ticks).toLocaleString()}`],
+    [
+      "Missed ticks",
+      `${health.missed_ticks.toLocaleString()} of ${(health.ticks + health.missed_ticks).toLocaleString()}`,
+    ],
     ["Running for", duration(health.uptime_s)],
   ];
 }

@@ -38,7 +38,9 @@ export class Sites {
 
   build(meta) {
     const many = meta.sites.length > FIRST_CARDS;
-    const wanted = new URLSearchParams(location.hash.slice(1)).getAll("site").filter((name) => meta.sites.includes(name));
+    const wanted = new URLSearchParams(location.hash.slice(1))
+      .getAll("site")
+      .filter((name) => meta.sites.includes(name));
     this.meta = meta;
     this.chosen.forEach((name) => this.#removeCard(name));
     const first = many && wanted.length ? [...new Set(wanted)].slice(0, MOST_CARDS) : meta.sites.slice(0, FIRST_CARDS);

@@ -9,7 +9,10 @@ export class Trail {
   constructor(spanS, rateHz, history) {
     this.spanMs = 1000 * spanS;
     this.stepMs = this.spanMs / POINTS;
-    const steps = history.slice(1).map((tick, index) => tick.ts - history[index].ts).sort((a, b) => a - b);
+    const steps = history
+      .slice(1)
+      .map((tick, index) => tick.ts - history[index].ts)
+      .sort((a, b) => a - b);
     const usualMs = Math.max(this.stepMs, 1000 / rateHz, steps[steps.length >> 1] ?? 0);
     this.gapMs = 2 * usualMs + SILENCE_MS;
     history.forEach((tick) => this.add(tick));
