@@ -67,7 +67,8 @@ class TcpServer(Server):
         try:
             self._listener = socket.create_server((host, port))
         except OSError as error:
-            raise DeviceError(f"cannot listen on {host}:{port}: {error.strerror}. Choose another --port") from None
+            cause = str(error.strerror).partition(" (")[0]
+            raise DeviceError(f"cannot listen on {host}:{port}: {cause}. Choose another --port or --host") from None
         self._listener.setblocking(False)
         self.port: int = self._listener.getsockname()[1]
         self.table = {"driver": None, "host": host, "port": self.port} | module.keys
@@ -94,6 +95,8 @@ class TerminalServer(Server):
         super().__init__(module, loop)
         if link and link.exists() and not os.path.realpath(link).startswith("/dev/pts/"):
             raise DeviceError(f"{link} exists and is no emulator's link: choose another --link")
+        if link and not os.access(link.parent, os.W_OK):
+            raise DeviceError(f"{link.parent} is not a folder that this user may write: choose another --link")
         self._fd, far_end = os.openpty()
         tty.setraw(far_end)
         name = os.ttyname(far_end)

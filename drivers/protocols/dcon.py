@@ -44,7 +44,7 @@ class DconDialogue:
         reply_size = 2 + 2 * checksum + 7 * max(8, *(position + 1 for position, _ in fields))
         self.requests = [Request(command, b">", len(command) + reply_size)]
 
-    def greeting(self, rivals: Sequence[Request]) -> Request:
+    def greeting(self, rivals: Sequence[Request], lapse: int) -> Request:
         """Ask for the configuration: unlike a reading, that reply carries the unit's address."""
         return Request(dcon_frame(b"$%02X2" % self.address, self._checksum), b"!%02X" % self.address, 20)
 

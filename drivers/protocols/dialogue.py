@@ -43,10 +43,11 @@ class Dialogue(Protocol):
     requests: list[Request]
     needs_setup: bool  # the greeting must be answered before the first reading
 
-    def greeting(self, rivals: Sequence[Request]) -> Request | None:
+    def greeting(self, rivals: Sequence[Request], lapse: int) -> Request | None:
         """A request to repeat after a failure until it is answered; `rivals` are all that go to this address.
 
-        Its reply looks like no reading, and a device answers in order, so no late reply can follow it.
+        Its reply looks like no reading, and a device answers in order, so no late reply can follow it. Where it
+        can, it differs from one `lapse` to the next, so that a late reply to an earlier greeting does not count.
         """
 
     def check_greeting(self, reply: bytes) -> None: ...

@@ -13,6 +13,7 @@ READ = struct.Struct(">BBHH")  # unit, function, first address, count
 EXCEPTION = 0x80
 ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE, NO_SUCH_UNIT = 1, 2, 3, 11
 MAX_GAP = 16  # unused registers that cost less line time than a second request
+GREETINGS = 4  # lengths used in turn
 RTU_OVERHEAD = 11  # characters: two checksums and two silences
 EXCEPTIONS = {
     ILLEGAL_FUNCTION: ("illegal function", 'Try the other table: "holding" or "input"'),
@@ -41,14 +42,16 @@ class ModbusDialogue:
         self.requests = [read_request(self.address, FUNCTIONS[table], *span) for table, *span in self.map.blocks]
         self.data = b""  # of the last reading
 
-    def greeting(self, rivals: Sequence[Request]) -> Request | None:
+    def greeting(self, rivals: Sequence[Request], lapse: int) -> Request | None:
         """Needed only where two replies look alike: a read of a length that no other has."""
         taken = {request.signature for request in rivals}
         if len(taken) == len(rivals):
             return None
         _, function, start, _ = READ.unpack(rivals[0].body)
-        reads = (read_request(self.address, function, start, size) for size in itertools.count(1))
-        return next(request for request in reads if request.signature not in taken)
+        step = 8 if function in BIT_FUNCTIONS else 1
+        reads = (read_request(self.address, function, start, size) for size in itertools.count(1, step))
+        distinct = (request for request in reads if request.signature not in taken)
+        return next(itertools.islice(distinct, lapse % GREETINGS, None))
 
     def check_greeting(self, reply: bytes) -> None:
         """Any answer will do, a refusal too."""

@@ -36,7 +36,7 @@ class Tc4Dialogue:
         self._ports = max(1, *(position for position, _ in fields))
         self.requests = [Request(CELSIUS + b"READ\n", b",", 20 + 8 * self._ports)]
 
-    def greeting(self, rivals: Sequence[Request]) -> Request:
+    def greeting(self, rivals: Sequence[Request], lapse: int) -> Request:
         ports = b"1234"[: self._ports].ljust(4, b"0")
         return Request(CELSIUS + b"CHAN;" + ports + b"\n", ACKNOWLEDGEMENT + ports, 50)
 

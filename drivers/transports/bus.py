@@ -115,7 +115,8 @@ class Bus:
             self._on_settled()
 
     def close(self) -> None:
-        self._queue.clear()
+        if self._timer:
+            self._timer.cancel()
         self._link.close()
 
     def _enqueue(self, unit: Unit, now: float) -> None:
@@ -133,8 +134,9 @@ class Bus:
             return
         now = time.monotonic()
         unit = min(self._queue, key=self._clear_at) if self._sent else self._queue[0]
-        if now < (start_at := max(self._free_at, self._clear_at(unit))):
-            self._wake_at(start_at)
+        clear_at = self._clear_at(unit)
+        if now < self._free_at or clear_at > -math.inf:
+            self._wake_at(max(self._free_at, clear_at))
             return
         self._queue.remove(unit)
         if not self._sent and not self._framing.numbered:
@@ -155,7 +157,7 @@ class Bus:
             self._wake_at(self._free_at)
 
     def _clear_at(self, unit: Unit) -> float:
-        """When no reply to another request can be taken for that to the unit's next one."""
+        """When to give up on another request whose reply would look like that to the unit's next, if any."""
         earlier = self._sent.get(unit.request.signature) if self._sent else None
         return _last_chance(*earlier[:3]) if earlier and earlier[1] != unit.request else -math.inf
 
@@ -174,16 +176,21 @@ class Bus:
     def _wake_at(self, when: float) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = self._loop.call_at(when, self._send_next)
+        self._timer = self._loop.call_at(when, self._wake)
+
+    def _wake(self) -> None:
+        self.expire(time.monotonic())
+        self._send_next()
+        if not self._awaited:
+            self._on_settled()
 
     def _answered(self, unit: Unit, request: Request, sent_at: float, repeated: bool, reply: bytes, now: float) -> None:
         if unit is self._holder:
             self._holder, self._free_at = None, now + self._silence_s
         if request != unit.request:
             return  # late, and the unit has since started over
-        if self._sent:  # a unit answers in order, so whatever it was asked before is settled
-            address = unit.dialogue.address
-            self._sent = {k: s for k, s in self._sent.items() if s[0].dialogue.address != address or s[2] > sent_at}
+        if self._framing.numbered and now - sent_at > max(self._wait_s, 2 * (unit.delay_s or 0.0)):
+            self._blame_silent_units(unit, sent_at, now)
         if self._queue and unit in self._queue:
             self._queue.remove(unit)
         unit.delay_s = None if repeated else now - sent_at
@@ -192,7 +199,7 @@ class Bus:
             complete = unit.advance(reply, now)
         except ReplyError as error:
             self._fail(unit, error.problem, now)
-            unit.ask_at = max(unit.ask_at, now + (unit.failures > 1) * max(RETRY_S, SLOW_UNIT_REST * unit.line_s))
+            unit.ask_at = max(unit.ask_at, now + (unit.failures > 1) * RETRY_S)
             return
         if not complete:
             self._queue.appendleft(unit)
@@ -202,10 +209,19 @@ class Bus:
             self._awaited.remove(unit)
         elif unit.misses == 1:  # late for once: the next tick publishes this reading, rather than replace it
             unit.ask_at = max(unit.ask_at, now + self._wait_s)
-        if self._shared and self._is_straggler(unit, now - sent_at):
+        if unit.misses > 2 and self._is_straggler(unit, now - sent_at):
             unit.ask_at = max(unit.ask_at, now + SLOW_UNIT_REST * unit.line_s)
 
+    def _blame_silent_units(self, delayed: Unit, sent_at: float, now: float) -> None:
+        """A gateway waits out a dead unit before it serves the next, so asking for one holds the others up."""
+        for unit in self._units:
+            just_asked = sent_at - unit.deadline < unit.timeout_s
+            if just_asked and not unit.monitor.health.ok and unit.dialogue.address != delayed.dialogue.address:
+                unit.obstructs = True
+                unit.back_off(now)
+
     def _fail(self, unit: Unit, problem: Problem, now: float) -> None:
+        unit.lapses += unit.greeting is None
         unit.fail(problem, now)
         self._awaited.discard(unit)
         self._noise = False
@@ -216,7 +232,7 @@ class Bus:
         siblings = [other for other in self._units if other.dialogue.address == unit.dialogue.address]
         rivals = [request for sibling in siblings for request in sibling.dialogue.requests]
         for sibling in siblings:
-            sibling.greeting = sibling.dialogue.greeting(rivals)
+            sibling.greeting = sibling.dialogue.greeting(rivals, sum(other.lapses for other in siblings))
             if sibling.greeting and sibling not in self._queue:
                 sibling.restart()
                 self._awaited.discard(sibling)

@@ -9,6 +9,7 @@ from drivers.settings.dialogues import Polled, dialogue_for
 LEEWAY_S = 0.05  # on top of a unit's usual delay
 RETRY_S = 0.25
 BACK_OFF_AFTER_S, BACKED_OFF_RETRY_S = 30.0, 2.0
+OBSTRUCTING_RETRY_S = 5.0
 
 
 class Unit:
@@ -20,6 +21,8 @@ class Unit:
         self.character_s, self.timeout_s = device.character_s, device.timeout_s
         self.rest_s = max(0.0, (device.period_s or 0.0) - tick_s / 2)
         self.greeting: Request | None = None  # while one is owed
+        self.lapses = 0  # failures that called for a new greeting
+        self.obstructs = False  # asking for it delays other units
         self.step = 0
         self.data = b""
         self.busy = False  # queued, or awaiting a reply
@@ -55,6 +58,8 @@ class Unit:
             return False
         self.feeds[0].deliver(dialogue.decode(self.data), now)
         self.monitor.succeed(now)
+        if self.obstructs:
+            self.obstructs, self.ask_at = False, now + self.rest_s
         self.failures, self.misses = 0, self.misses + 1 if now > self.deadline else 0
         self.restart()
         return True
@@ -65,7 +70,13 @@ class Unit:
         self.restart()
         self.failures += 1
         self.delay_s, self.answering = None, False
-        if now - self.monitor.health.since > BACK_OFF_AFTER_S:
+        self.back_off(now)
+
+    def back_off(self, now: float) -> None:
+        outage_s = now - self.monitor.health.since
+        if self.obstructs:
+            self.ask_at = now + min(2 * outage_s, OBSTRUCTING_RETRY_S)
+        elif outage_s > BACK_OFF_AFTER_S:
             self.ask_at = now + BACKED_OFF_RETRY_S
 
     def restart(self) -> None:

@@ -9,6 +9,7 @@ import pytest
 from drivers.emulators.modules import DconModule, LineBoard, ModbusModule, Tc4Module
 from drivers.protocols.dialogue import Problem
 from drivers.readings import Feed, Monitor, Readings
+from drivers.settings.dialogues import dialogue_for
 from tests.drivers.rig import MODBUS_DRIVERS, Scripted, counting, device, steady
 from tests.support import free_port
 
@@ -110,8 +111,22 @@ def test_slow_unit_leaves_most_of_the_bus_to_the_others(rig, driver):
     table = rig.serve(line).table
     rig.read(table | {"channels": {"slow": 1}}, table | {"unit": 2, "channels": {"quick": 2}})
     rig.until(lambda *_: rig.acquisition.health()[0].readings >= 3)
-    assert rig.health.readings >= 12
+    before = rig.health.readings
+    rig.until(lambda *_: rig.acquisition.health()[0].readings >= 5)
+    assert rig.health.readings - before >= 8
     assert (rig.seen(0), rig.seen(1)) == ({1001}, {1002})
+
+
+def test_dead_unit_that_stalls_a_gateway_is_seldom_asked(rig):
+    gateway = Scripted(counting("modbus-tcp", 2), delay=lambda request: 0.4 * (request[6] == 1))
+    gateway.tamper = lambda reply: reply if reply[6] == 2 else b""
+    answer = gateway.modules[0].answer
+    gateway.modules[0].answer = lambda request: answer(request) if request[0] == 2 else request
+    table = rig.serve(gateway).table
+    rig.read(table | {"channels": {"a": 0}}, table | {"unit": 1, "channels": {"dead": 0}})
+    rig.until(lambda values, reasons: values[0] and reasons == {1: "no-reply"})
+    rig.until(lambda *_: rig.acquisition.health()[0].readings >= 30)
+    assert sum(request[6] == 1 for request in gateway.requests) <= 3
 
 
 def test_period_s_slows_the_polling(rig):
@@ -135,6 +150,22 @@ def test_fault_05_late_reply_is_not_taken_for_the_next_request(rig, driver, tabl
     readings = rig.health.readings
     rig.until(lambda values, _: rig.health.readings > readings + 4 and None not in values)
     assert (rig.seen(0), rig.seen(1)) == ({1000}, {1050})
+
+
+def test_fault_05_request_that_waited_out_a_look_alike_does_not_get_its_reply(rig):
+    module = Scripted(counting("modbus-rtu"))
+    table = rig.serve(module).table | {"timeout_s": 0.1}
+    delays = iter([0.15])
+    module.delay = lambda _: next(delays, 0)
+    rig.read(table | {"channels": {"a": 0}}, table | {"channels": {"b": 50}}, rate_hz=2)
+    rig.until_values(1000, 1050)
+    assert (rig.seen(0), rig.seen(1)) == ({1000}, {1050})
+
+
+def test_fault_05_late_reply_to_an_earlier_greeting_does_not_end_a_later_one():
+    dialogue = dialogue_for(device("modbus-rtu", channels={"a": 0, "b": 50}))
+    requests = [*dialogue.requests[:1], *(dialogue.greeting(dialogue.requests, lapse) for lapse in (1, 2, 3))]
+    assert len({request.signature for request in requests}) == 4
 
 
 def test_fault_05_late_dcon_reply_is_not_taken_for_another_units(rig):
