@@ -57,6 +57,7 @@ class BrokerLink:
         self._events: list[Callback] = []
         self._timer = loop.call_later(0, self._attempt)
         self._retry_s = RETRY_S[0]
+        self._closings = 0  # by the broker, of connections that had only just been made
         self._why, self._down_since = "not connected yet", time.monotonic()
 
     @property
@@ -160,6 +161,7 @@ class BrokerLink:
             self._events += self.on_connect
 
     def _keep_alive(self) -> None:
+        self._closings = 0
         self._retry_s = RETRY_S[0]  # only now, so that a broker that drops us at once is not hammered
         self._timer = self._loop.call_later(KEEPALIVE_S / 2, self._keep_alive)
         if self._client:
@@ -209,7 +211,9 @@ class BrokerLink:
         if (client := self._client) is None:
             return
         if client.socket() is None:
-            self._drop("closed the connection")
+            self._closings += self.connected
+            rival = "keeps closing the connection; is another daemon using this node's name?"
+            self._drop(rival if self._closings > 2 else "closed the connection")
         elif client.want_write() != self._writing:
             self._writing = not self._writing
             self._loop.watch(self._fd, self._ready, write=self._writing)

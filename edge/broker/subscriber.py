@@ -40,11 +40,10 @@ def follow(site: Site, units: dict[str, str], seconds: float | None) -> Iterator
     end, silence = time.monotonic() + (seconds or math.inf), f"no data from {site.node}"
     try:
         while (left_s := end - time.monotonic()) > 0:
-            patience_s = 2 + 2 / site.rate_hz
             try:
-                leaf, payload = messages.get(timeout=min(left_s, patience_s))
+                leaf, payload = messages.get(timeout=min(left_s, site.stalled_after_s))
             except queue.Empty:
-                if left_s > patience_s:
+                if left_s > site.stalled_after_s:
                     yield silence
                 continue
             if leaf == "refused":

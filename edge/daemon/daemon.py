@@ -101,7 +101,7 @@ class Daemon:
             problems += part.problems()
         now, backlog = time.monotonic(), self._topics.backlog
         last_tick = self._latest[1] if self._latest else self._started
-        if now - last_tick > 2 + 3 / self._site.rate_hz:
+        if now - last_tick > self._site.stalled_after_s:
             problems.append(Problem("the daemon", "makes no ticks", "Look at its log, and restart it", last_tick))
         return Health(
             now=now,

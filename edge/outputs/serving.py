@@ -29,8 +29,8 @@ SWITCH_INTERVAL_S = 0.0002  # how long a busy thread may keep the loop waiting; 
 class Latest:
     """The newest tick. Any thread may ask for it."""
 
-    def __init__(self, rate_hz: float) -> None:
-        self._stale_after_s = 2 + 3 / rate_hz
+    def __init__(self, stale_after_s: float) -> None:
+        self._stale_after_s = stale_after_s
         self.timed: tuple[Tick | None, float] = (None, -math.inf)
 
     def at(self, now: float) -> tuple[Tick | None, float]:

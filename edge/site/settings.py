@@ -129,6 +129,11 @@ class Site(Table):
         return {channel.name: (channel.offset, channel.gain) for channel in self.channels}
 
     @property
+    def stalled_after_s(self) -> float:
+        """With no tick for this long, the ticks have stopped."""
+        return 2 + 3 / self.rate_hz
+
+    @property
     def state_folder(self) -> Path:
         return self.state_dir / self.node
 

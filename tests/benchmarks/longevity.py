@@ -83,7 +83,8 @@ def week(folder, broker):
             if self.link.idle:
                 skipped += max(0, due - time.monotonic())
             else:
-                loop.call_later(0.0001, lambda: self.skip_to(due))
+                time.sleep(0.00005)
+                loop.post(lambda: self.skip_to(due))
 
     print("| Simulated day | Memory of the process, MiB | Written so far, MB |\n|---|---|---|")
     with (

@@ -19,7 +19,7 @@ class ModbusOutput:
         settings = services.site.modbus_server
         assert settings
         self._sites = settings.sites
-        self._latest = Latest(services.site.rate_hz)
+        self._latest = Latest(services.site.stalled_after_s)
         self._problems: list[Problem] = []
         self._server = Server("modbus_server", settings, partial(_Connection, self._sites, self._latest))
 

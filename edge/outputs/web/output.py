@@ -46,7 +46,7 @@ class WebOutput:
     def __init__(self, services: Services) -> None:
         assert services.site.web
         self._services = services
-        self._latest = Latest(services.site.rate_hz)
+        self._latest = Latest(services.site.stalled_after_s)
         self._meta: Meta | None = None
         self._meta_reply, self._meta_checksum = UNAVAILABLE, 0
         self._reading_history = threading.Lock()

@@ -70,7 +70,7 @@ def test_what_is_no_value_or_does_not_fit_is_the_fault_code(value):
 
 
 def test_when_ticks_stop_the_value_goes_bad():
-    latest = Latest(rate_hz=10)
+    latest = Latest(stale_after_s=2.3)
     assert block(*latest.at(5))[:4] == (-0x8000, 0, 0xFFFF, 0)
     latest.timed = (tick({"A": 20.0}), 100)
     assert block(*latest.at(101))[:3] == (200, 192, 10)
