@@ -23,6 +23,7 @@ _WHOLE_RUN_FOLDS_FROM = 3
 _BLOCKS_PER_RUN = 5
 
 Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Dataset:
     def method(self) -> str:
         return f"held-out: {'whole runs' if self.whole_runs else 'blocks of time'} left out of the fit in turn"
 
-    def ranges(self, rows: NDArray[np.bool_] | slice = slice(None)) -> dict[str, tuple[float, float]]:
+    def ranges(self, rows: Mask | slice = slice(None)) -> dict[str, tuple[float, float]]:
         """What each input covered."""
         columns = zip(self.channels.inputs, self.inputs[rows].T, strict=True)
         return {name: (float(values.min()), float(values.max())) for name, values in columns}
@@ -107,7 +108,7 @@ class Dataset:
     def gather(self, per_run: Callable[[Run, Rows], Floats]) -> Floats:
         return np.concatenate([per_run(run, rows) for run, rows in zip(self.runs, self.rows, strict=True)])
 
-    def held_out(self) -> list[NDArray[np.bool_]]:
+    def held_out(self) -> list[Mask]:
         """The rows of each fold."""
         return [self.folds == fold for fold in np.unique(self.folds)]
 

@@ -71,6 +71,12 @@ def measure(traces: list[Trace]) -> Metrics:
     )
 
 
+def overall(sites: list[Metrics]) -> tuple[float, float | None]:
+    """The mean MAE and the worst MaxAE."""
+    maxae = max((site.maxae for site in sites if site.maxae is not None), default=None)
+    return float(np.mean([site.mae for site in sites if site.mae is not None])), maxae
+
+
 def _compared(trace: Trace) -> Trace:
     both = np.isfinite(trace.measured) & np.isfinite(trace.estimated)
     margins = None if trace.margins is None else trace.margins[both]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from models.training.evaluation import Evaluation
+from models.training.metrics import overall
 from models.training.trainer import Trained
 
 
@@ -30,11 +31,8 @@ def training_table(trained: Trained) -> Table:
 
 def candidates_table(trained: Trained) -> Table:
     """One row for each candidate; its figures are the mean and the worst over the sites."""
-    rows = []
-    for name, scores in ({"this model": list(trained.scores.values())} | trained.rivals).items():
-        mae = sum(score.mae or 0.0 for score in scores) / len(scores)
-        maxae = max((score.maxae for score in scores if score.maxae is not None), default=None)
-        rows.append([name, number(mae), number(maxae)])
+    candidates = {"this model": list(trained.scores.values())} | trained.rivals
+    rows = [[name, *map(number, overall(scores))] for name, scores in candidates.items()]
     return Table("Candidates over all sites, held-out in the same way", ["candidate", "MAE", "MaxAE"], rows)
 
 

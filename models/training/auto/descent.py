@@ -7,32 +7,40 @@ from typing import NamedTuple
 import numpy as np
 
 from models.estimators.network import Array, Layer, activations, between
-from models.training.dataset import Rows
+from models.training.dataset import Mask
 
 TICK_STEPS = 50
 _BATCH = 64
+_BLURS = 101  # batches of noise, used in turn
 _DECAY = 0.01
 _RAMP_STEPS = 50
 _ROUNDED_BELOW = 0.01  # the loss is quadratic for errors under this share of the targets' spread
 _OFFSET_GAIN = 0.3  # makes a network try shares before it tries an offset
+
+Tick = Callable[[], None]  # called every `TICK_STEPS`
 
 
 class Plan(NamedTuple):
     hidden: tuple[int, ...]
     steps: int
     rate: float
+    blur: float = 0.0  # noise on the features, so that a network does not recognise a run by its fine detail
+
+    def scaled(self, effort: float) -> "Plan":
+        return self._replace(steps=round(self.steps * effort))
 
 
-def descend(
-    plan: Plan, features: Array, wanted: Array, rows: list[Rows], anchors: Array | None, tick: Callable[[], None]
-) -> list[Layer]:
-    """One member for each entry of `rows`, which it learns from alone. The outputs are in the units of `wanted`.
+class Lesson(NamedTuple):
+    features: Array  # (rows, features), of the order of 1
+    wanted: Array  # (members or 1, rows, sites); NaN is no value
+    anchors: Array | None  # (rows, anchors); with them, the outputs are those that `between` reads
 
-    `features` is (rows, features), of the order of 1. `wanted` is (members or 1, rows, sites), with NaN for no value.
-    With `anchors`, (rows, anchors), the outputs are those that `between` reads.
-    """
+
+def descend(plan: Plan, lesson: Lesson, choices: list[Mask], tick: Tick) -> list[Layer]:
+    """One member for each choice of rows, which it learns from alone. The outputs are in the units of `wanted`."""
+    features, wanted, anchors = lesson
     random = np.random.default_rng(0)
-    members, sites, spread = len(rows), wanted.shape[2], float(np.nanstd(wanted, axis=1).mean()) + 1e-6
+    members, sites, spread = len(choices), wanted.shape[2], float(np.nanstd(wanted, axis=1).mean()) + 1e-6
     per_site = 1 if anchors is None else 1 + anchors.shape[1]
     sizes = [features.shape[1], *plan.hidden, sites * per_site]
     parameters, layers = _allocate(members, sizes)
@@ -43,10 +51,11 @@ def descend(
     features = features.astype(np.float32)
     wanted = np.broadcast_to((wanted / spread).astype(np.float32), (members, *wanted.shape[1:]))
     anchors = None if anchors is None else (anchors / spread).astype(np.float32)
-    batches = np.stack([random.choice(own, (plan.steps, _BATCH)) for own in rows], axis=1)
+    batches = np.stack([random.choice(np.flatnonzero(rows), (plan.steps, _BATCH)) for rows in choices], axis=1)
+    blurs = plan.blur * random.standard_normal((_BLURS, features.shape[1], _BATCH), np.float32)
     each = np.arange(members)[:, None]
     for step, batch in enumerate(batches, start=1):
-        values = activations(layers, _rows_last(features[batch]))
+        values = activations(layers, _rows_last(features[batch]) + blurs[step % len(blurs)])
         error = _output_error(
             values[-1], _rows_last(wanted[each, batch]), None if anchors is None else _rows_last(anchors[batch])
         )

@@ -1,20 +1,14 @@
 """The three experts, fitted on any choice of rows. All of them estimate a site minus the first reference."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
-from numpy.typing import NDArray
 
 from models.estimators.contract import Floats
-from models.estimators.lags import REFERENCE, SUPPLY, LagBank
+from models.estimators.lags import REFERENCE, SUPPLY, Feature, LagBank
 from models.estimators.network import Layer
-from models.training.auto.descent import Plan, descend
+from models.training.auto.descent import Lesson, Plan, Tick, descend
 from models.training.auto.linear import fit_linear, prior_of, quick_part
 from models.training.auto.timescales import choose_timescales
-from models.training.dataset import Dataset, Rows, Run
-
-Mask = NDArray[np.bool_]
+from models.training.dataset import Dataset, Mask, Rows, Run
 
 _BLOCK_ROWS = 20_000
 _QUICK_SHARE = 1 / 8  # of the longest memory
@@ -33,24 +27,20 @@ class Workshop:
         self.anchors = self.features @ self.bank.anchors().T
         low, high = self.features.min(axis=0), self.features.max(axis=0)
         self.limits = np.array([low - _BEYOND * (high - low), high + _BEYOND * (high - low)])
+        self._present = np.array([not feature.seconds for feature in self.bank.features])
+        self._centres = self.features.mean(axis=0) * self._present
         self._run_of_row = np.repeat(np.arange(len(data.runs)), [len(rows) for rows in data.rows])
         self._times = data.gather(lambda run, rows: run.times[rows])
 
-    def linear(self, choices: list[Mask]) -> Floats:
-        """(choices, sites, features + 1)."""
-        prior, window = prior_of(self.bank.features), _QUICK_SHARE * self.timescales.peaks_s[-1]
+    def linear(self, choices: list[Mask], *, supply: bool = True) -> Floats:
+        """(choices, sites, features + 1): the weights, then the offset."""
+        prior = prior_of(self.bank.features, supply=supply)
         used = np.flatnonzero(prior)
         weights = np.zeros((len(choices), self.wanted.shape[1], len(prior) + 1))
         for site, wanted in enumerate(self.wanted.T):
             known = np.isfinite(wanted)
-            table, times, runs = (
-                np.c_[self.features[:, used], wanted][known],
-                self._times[known],
-                self._run_of_row[known],
-            )
-            quick = np.concatenate(
-                [quick_part(times[runs == run], table[runs == run], window) for run in np.unique(runs)]
-            )
+            table = np.c_[self.features[:, used], wanted][known]
+            quick = self._quick(table, known)
             for at, rows in enumerate(choices):
                 weights[at, site, [*used, -1]] = fit_linear(table[rows[known]], quick[rows[known]], prior[used])
         return weights
@@ -60,34 +50,43 @@ class Workshop:
         estimates: Floats = self.features @ linear[:, :, :-1].mT + linear[:, None, :, -1]
         return estimates
 
-    def correction(self, plan: Plan, choices: list[Mask], linear: Floats, tick: Callable[[], None]) -> list[Layer]:
+    def correction(self, plan: Plan, choices: list[Mask], linear: Floats, tick: Tick) -> list[Layer]:
         """Networks for what the linear expert misses: one for each choice of rows and its linear fit."""
-        everything = np.ones(len(self.bank.features), dtype=bool)
-        return self._networks(
-            everything, partial(descend, plan, wanted=self.wanted - self.apply(linear), anchors=None), choices, tick
-        )
+        scaling = np.diag(1 / self._scales())
+        lesson = Lesson((self.features - self._centres) @ scaling.T, self.wanted - self.apply(linear), None)
+        return self._unscaled(descend(plan, lesson, choices, tick), scaling)
 
-    def mixing(self, plan: Plan, choices: list[Mask], tick: Callable[[], None]) -> list[Layer]:
-        """Networks that place a site among the anchors. They judge by the references alone: between draws a supply
-        probe follows the room, and its wanderings would pass for signal."""
-        used = np.array([feature.input != SUPPLY for feature in self.bank.features])
-        return self._networks(
-            used, partial(descend, plan, wanted=self.wanted[None], anchors=self.anchors), choices, tick
-        )
+    def mixing(self, plan: Plan, choices: list[Mask], tick: Tick) -> list[Layer]:
+        """Networks that place a site among the anchors.
 
-    def _networks(
-        self, used: Mask, fit: Callable[..., list[Layer]], choices: list[Mask], tick: Callable[[], None]
-    ) -> list[Layer]:
-        """Scaled for the descent, and with that scaling folded into the first layer afterwards."""
-        spreads, present = self.features.std(axis=0), np.array([not feature.seconds for feature in self.bank.features])
+        They judge by the references alone: between draws a supply probe follows the room, which would pass for signal.
+        """
+        scaling = np.diag(1 / self._scales())[[feature.input != SUPPLY for feature in self.bank.features]]
+        lesson = Lesson((self.features - self._centres) @ scaling.T, self.wanted[None], self.anchors)
+        return self._unscaled(descend(plan, lesson, choices, tick), scaling)
+
+    def swings(self) -> float:
+        """How many times the first reference travels its whole range, noise aside."""
+        lag = self.bank.features.index(Feature("lag", REFERENCE, self.timescales.lags_s[3]))
+        smooth = self.features[:, REFERENCE] + self.features[:, lag]
+        return float(np.abs(np.diff(smooth)[np.diff(self._run_of_row) == 0]).sum() / (np.ptp(smooth) + 1e-9))
+
+    def _scales(self) -> Floats:
+        """One scale for all the filters keeps the quick ones, which are mostly noise, small."""
+        spreads = self.features.std(axis=0)
         lags = [feature.kind == "lag" and feature.input != SUPPLY for feature in self.bank.features]
-        # One scale for all the filters keeps the quick ones, which are mostly noise, small.
-        scale = np.maximum(spreads[lags].max(), spreads * present) + 1e-6
-        centre = self.features.mean(axis=0) * present
-        scaled = ((self.features - centre) / scale)[:, used]
-        first, *rest = fit(features=scaled, rows=[np.flatnonzero(rows) for rows in choices], tick=tick)
-        weights = first.weights @ np.diag(1 / scale)[used]
-        return [Layer(weights, first.biases - weights @ centre[:, None]), *rest]
+        scales: Floats = np.maximum(spreads[lags].max(), spreads * self._present) + 1e-3
+        return scales
+
+    def _unscaled(self, layers: list[Layer], scaling: Floats) -> list[Layer]:
+        """The same networks, for the features as they come."""
+        weights = layers[0].weights @ scaling
+        return [Layer(weights, layers[0].biases - weights @ self._centres[:, None]), *layers[1:]]
+
+    def _quick(self, table: Floats, known: Mask) -> Floats:
+        times, runs = self._times[known], self._run_of_row[known]
+        window_s = _QUICK_SHARE * self.timescales.peaks_s[-1]
+        return np.concatenate([quick_part(times[runs == run], table[runs == run], window_s) for run in np.unique(runs)])
 
     def _new_bank(self) -> LagBank:
         return LagBank(len(self.data.channels.inputs), self.data.step_s, *self.timescales)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from models.estimators.contract import Floats
-from models.estimators.lags import Feature
+from models.estimators.lags import REFERENCE, SUPPLY, Feature
 
 # Every feature is in °C, so a weight is a share of a temperature, and should be of the order of 1.
 # A weight on the level breaks the rule that warming everything by 1 °C warms the site by 1 °C, so it is held back.
@@ -14,10 +14,14 @@ _QUICK_WEIGHT = 3.0
 _ROUNDS = 4
 
 
-def prior_of(features: list[Feature]) -> Floats:
+def prior_of(features: list[Feature], *, supply: bool) -> Floats:
     """The size that each feature's weight is expected to have."""
     longest = _LONGEST_LAG * max(feature.seconds for feature in features)
-    return np.array([_PRIOR[feature.kind] * (feature.seconds <= longest) for feature in features])
+    prior = np.array([_PRIOR[feature.kind] * (feature.seconds <= longest) for feature in features])
+    if not supply:  # the level then takes the supply's part
+        prior[[feature.input == SUPPLY for feature in features]] = 0.0
+        prior[REFERENCE] = _PRIOR["gap"]
+    return prior
 
 
 def quick_part(times: Floats, values: Floats, window_s: float) -> Floats:

@@ -35,13 +35,13 @@ def typical_error(estimates: Floats, truth: Floats) -> Floats:
     return error
 
 
-def select(workshop: Workshop, tick: Callable[[], None]) -> Selection:
+def select(workshop: Workshop, tick: Callable[[], None], effort: float = 1.0) -> Selection:
     data = workshop.data
     folds = data.held_out()
     rests = [~rows for rows in folds]
     weights = workshop.linear(rests)
-    corrections = workshop.correction(TRIAL_CORRECTION, rests, weights, tick)
-    mixings = workshop.mixing(TRIAL_MIXING, rests, tick)
+    corrections = workshop.correction(TRIAL_CORRECTION.scaled(effort), rests, weights, tick)
+    mixings = workshop.mixing(TRIAL_MIXING.scaled(effort), rests, tick)
     linear, corrected, mixed = np.empty((3, *data.targets.shape))
     novelty = np.zeros((2, len(linear), 1))
     for fold, (rows, estimates) in enumerate(zip(folds, workshop.apply(weights), strict=True)):

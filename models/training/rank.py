@@ -1,0 +1,108 @@
+"""Which probe, or pair of probes, should stay as the reference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from models.errors import InputError
+from models.logs.log import Log
+from models.training.auto.experts import Workshop
+from models.training.auto.selection import select
+from models.training.checks import check_movement, check_roles
+from models.training.dataset import Channels, Dataset, Run, distinct_logs
+from models.training.fit import Progress, quietly
+from models.training.metrics import overall
+
+MOST_CANDIDATES = 100
+_MOST_PAIRS = 20
+_LONGEST_RUN_ROWS = 50_000
+_SAMPLE_ROWS = 4000
+_EFFORT = 0.5  # of the trials that `train` makes
+_LEAST_KNOWN = 0.5  # of the rows; with fewer, a probe's score would not compare with the others'
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Held-out errors in °C: the mean MAE and the worst MaxAE over the targets."""
+
+    references: list[str]
+    mae: float
+    maxae: float | None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    entries: list[Entry]  # best first
+    method: str
+    left_out: list[str]
+
+    def best(self, probes: int) -> Entry | None:
+        return next((entry for entry in self.entries if len(entry.references) == probes), None)
+
+
+def rank(logs: Sequence[Log], channels: Channels, progress: Progress = quietly) -> Ranking:
+    """Among `channels.references`, or with none given, among all the channels that have no other role."""
+    check_roles(logs, channels)
+    channels = replace(channels, references=channels.references or _other_channels(logs, channels))
+    progress("checking the runs", 0.0)
+    logs, left_out = distinct_logs(logs, channels)
+    runs = [_thinned(Run.of(log, channels)) for log in logs]
+
+    def dataset(*references: str) -> Dataset:
+        return Dataset(runs, replace(channels, references=references), _SAMPLE_ROWS)
+
+    usable, refusals = {}, []
+    for name in channels.references:
+        try:
+            _check_known(runs, name)
+            check_movement(data := dataset(name))
+            usable[name] = data
+        except InputError as refusal:
+            refusals.append(refusal)
+            left_out.append(f"Left out {name}. {refusal}")
+    if not usable:
+        raise refusals[0]
+    entries: list[Entry] = []
+    total = len(usable) + min(len(usable) * (len(usable) - 1) // 2, _MOST_PAIRS)
+    for data in usable.values():
+        progress("trying each probe", len(entries) / total)
+        entries.append(_score(data))
+    best_first = [entry.references[0] for entry in sorted(entries, key=lambda entry: entry.mae)]
+    for pair in list(combinations(best_first, 2))[:_MOST_PAIRS]:
+        progress("trying pairs", len(entries) / total)
+        entries.append(_score(dataset(*pair)))
+    return Ranking(sorted(entries, key=lambda entry: entry.mae), usable[best_first[0]].method, left_out)
+
+
+def _other_channels(logs: Sequence[Log], channels: Channels) -> list[str]:
+    taken = {logs[0].find(name) for name in [channels.supply, *channels.targets]}
+    names = [name for name in logs[0].channels if name not in taken and all(log.find(name) for log in logs)]
+    if not names:
+        raise InputError(
+            f"{logs[0].source}: there is nothing to rank, since no channel but the supply and the targets is in every "
+            "log. Record a run with a probe at each place that could stay as the reference"
+        )
+    if len(names) > MOST_CANDIDATES:
+        raise InputError(
+            f"{logs[0].source}: {len(names)} channels are over the limit of {MOST_CANDIDATES}. "
+            "Name the ones that could stay with --reference"
+        )
+    return names
+
+
+def _check_known(runs: list[Run], name: str) -> None:
+    known = np.concatenate([np.isfinite(run.columns[name]) for run in runs]).mean()
+    if known < _LEAST_KNOWN:
+        raise InputError(f"{runs[0].name}: {name} has a value in only {known:.0%} of the rows. Check its probe")
+
+
+def _thinned(run: Run) -> Run:
+    rows = slice(None, None, len(run.times) // _LONGEST_RUN_ROWS + 1)
+    return Run(run.name, run.times[rows], {name: values[rows] for name, values in run.columns.items()})
+
+
+def _score(data: Dataset) -> Entry:
+    mae, maxae = overall(data.measure(select(Workshop(data), lambda: None, _EFFORT).blend))
+    return Entry(list(data.channels.references), mae, maxae)
