@@ -29,8 +29,9 @@ StoredCommittee = Annotated[list[StoredLayer], Field(min_length=1, max_length=8)
 
 
 class AutoSite(Part):
-    offset: Coefficient
-    weights: list[Coefficient]  # of the linear expert, one for each feature
+    linear: list[Coefficient]  # a weight for each feature, then the offset
+    supply_free: list[Coefficient]  # the same, fitted without the supply
+    supply_free_share: Annotated[float, Field(strict=True, ge=0, le=1)]  # while the supply is within its range
     linear_error: Error  # typical held-out errors, which share the estimate between the experts
     mixing_error: Error
     margin: Size  # the part that never changes
@@ -61,8 +62,9 @@ class AutoModel(Model):
         if set(self.ranges) != set(self.inputs) or any(low > high for low, high in self.ranges.values()):
             raise ValueError("ranges: each input needs its lowest and then its highest value")
         anchors, features = self.bank().anchors().shape
-        if {len(self.limits), *(len(site.weights) for site in self.sites.values())} != {features}:
-            raise ValueError(f"limits and each site's weights need {features} entries. Train the model again")
+        counts = {len(terms) - 1 for site in self.sites.values() for terms in (site.linear, site.supply_free)}
+        if counts | {len(self.limits)} != {features}:
+            raise ValueError(f"the limits or a site's weights are not for {features} features. Train the model again")
         for name, per_site in (("correction", 1), ("mixing", anchors + 1)):
             if (layers := getattr(self, name)) and not _connects(layers, features, per_site * len(self.sites)):
                 raise ValueError(f"{name}: the layers do not fit the features and sites. Train the model again")

@@ -51,8 +51,11 @@ class Experts:
         def column(key: str) -> Floats:
             return np.array([[getattr(site, key)] for site in model.sites.values()])
 
-        self._weights = np.array([site.weights for site in model.sites.values()])
-        self._offsets, self._margins, self.supply_weights = column("offset"), column("margin"), column("supply_weight")
+        linear = np.array([site.linear for site in model.sites.values()])
+        hedge = column("supply_free_share") * (np.array([site.supply_free for site in model.sites.values()]) - linear)
+        terms = np.array([linear + hedge, hedge])
+        self._weights, self._offsets = terms[:, :, :-1].copy(), terms[:, :, -1:].copy()
+        self._margins, self.supply_weights = column("margin"), column("supply_weight")
         self.warmup_margins = column("warmup_margin")
         self._errors = column("mixing_error"), column("linear_error")
         self._share, self._gap_margin = share_of(*self._errors), model.gap_margin
@@ -65,8 +68,9 @@ class Experts:
 
     def estimate(self, features: Floats, novelty: Floats | None = None) -> tuple[Floats, Floats]:
         """`novelty` is the `novelty_envelope`'s distance as (2, rows)."""
-        gap, margins = self._weights @ features + self._offsets, self._margins
+        (gap, hedge), margins = self._weights @ features + self._offsets, self._margins
         if novelty is not None:
+            gap = gap + hedge * np.expm1(-novelty[SUPPLY])  # a large change of the supply is real
             margins = margins * (1.0 + self.supply_weights * novelty[SUPPLY]) + _NOVELTY_MARGIN_C * novelty[REFERENCE]
         if self._correction or self._mixing:
             seen = np.minimum(np.maximum(features, self._low), self._high)

@@ -94,7 +94,7 @@ class Dataset:
             blocks = [np.full(len(rows), index) for index, rows in enumerate(self.rows)]
         else:
             blocks = [np.arange(len(rows)) * _BLOCKS_PER_RUN // len(rows) for rows in self.rows]
-        self.folds = np.concatenate(blocks) % FOLDS
+        self.folds = np.unique(np.concatenate(blocks) % FOLDS, return_inverse=True)[1]
 
     @property
     def method(self) -> str:

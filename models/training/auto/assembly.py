@@ -1,6 +1,5 @@
 """Fits the experts that paid on all the rows, and sizes the margins."""
 
-from collections.abc import Callable
 from itertools import count
 
 import numpy as np
@@ -11,9 +10,9 @@ from models.estimators.blend import Experts, share_of
 from models.estimators.contract import Floats
 from models.estimators.lags import SUPPLY
 from models.estimators.network import Layer
-from models.training.auto.descent import TICK_STEPS, Plan
+from models.training.auto.descent import TICK_STEPS, Plan, Tick
 from models.training.auto.experts import Workshop
-from models.training.auto.selection import TRIAL_CORRECTION, TRIAL_MIXING, Selection, select, typical_error
+from models.training.auto.selection import TRIAL_CORRECTION, TRIAL_MIXING, Selection, hedged, select, typical_error
 from models.training.dataset import Dataset
 from models.training.fit import PAPER, Fit, Progress, quietly, rounded
 from models.training.graybox import fit_graybox
@@ -52,13 +51,14 @@ def fit_auto(data: Dataset, progress: Progress = quietly) -> Fit:
     return Fit(model, selection.blend, margins, selection.candidates | {PAPER: paper.held_out})
 
 
-def _fit_all_rows(workshop: Workshop, selection: Selection, tick: Callable[[], None]) -> AutoModel:
+def _fit_all_rows(workshop: Workshop, selection: Selection, tick: Tick) -> AutoModel:
     data = workshop.data
     everything = [np.ones(len(data.folds), dtype=bool)]
-    linear = workshop.linear(everything)
+    linear, supply_free = workshop.linear(everything), workshop.linear(everything, supply=False)
     correction = mixing = None
     if selection.correction_share.any():
-        *hidden, last = workshop.correction(_CORRECTION, everything * _CORRECTION_MEMBERS, linear, tick)
+        weights = hedged(linear, supply_free, selection.supply_free_share)
+        *hidden, last = workshop.correction(_CORRECTION, everything * _CORRECTION_MEMBERS, weights, tick)
         shares = selection.correction_share[:, None]
         correction = _stored([*hidden, Layer(last.weights * shares, last.biases * shares)])
     if selection.mixing_pays:
@@ -67,8 +67,9 @@ def _fit_all_rows(workshop: Workshop, selection: Selection, tick: Callable[[], N
     leaning = share_of(selection.linear_error, selection.mixing_error) * np.minimum(np.abs(linear[0, :, SUPPLY]), 1.0)
     sites = {
         name: AutoSite(
-            offset=rounded(linear[0, at, -1]),
-            weights=[*map(rounded, linear[0, at, :-1])],
+            linear=[*map(rounded, linear[0, at])],
+            supply_free=[*map(rounded, supply_free[0, at])],
+            supply_free_share=rounded(selection.supply_free_share[at]),
             linear_error=rounded(selection.linear_error[at]),
             mixing_error=rounded(selection.mixing_error[at]),
             margin=rounded(margins[at]),
