@@ -10,6 +10,7 @@ from models.estimators.contract import Floats
 from models.field.mesh import Indices, Mesh, blocks, least_squares, monomials, sound_meshes, spaced
 
 _CHECKED = {1: 1000, 2: 700, 3: 400}  # nodes left out per trial, by dimension
+_REACH = 4.5  # standard deviations of the neighbours' positions; a corner node lies at about 3
 _SCREENED = 10_000
 _TRIALS: dict[str, tuple[Any, ...]] = {
     "power": (1, 3, 5, 7),
@@ -51,11 +52,10 @@ class Spline:
         return np.linalg.solve(system, target)[:, :count, 0].astype(float, copy=False)
 
     def estimate(self, offsets: Floats, values: Floats) -> Floats:
-        if self.steering:
-            offsets = _steered(offsets, values, self.steering)
+        weights = self.weights(_steered(offsets, values, self.steering) if self.steering else offsets)
         low, high = values.min(axis=1), values.max(axis=1)
         leeway = self.overshoot * (high - low)
-        estimate: Floats = np.vecdot(self.weights(offsets), values).clip(low - leeway, high + leeway)
+        estimate: Floats = np.vecdot(weights, values).clip(low - leeway, high + leeway)
         return estimate
 
     def _kernel(self, squares: Floats) -> Floats:
@@ -65,10 +65,28 @@ class Spline:
         return kernel
 
 
+def stencils(mesh: Mesh, places: Floats, count: int) -> tuple[Indices, Floats]:
+    """The neighbours of each scaled place and their offsets, made safe for the long cells of a boundary layer.
+
+    Between two columns of tightly spaced nodes, a spline across the gap would swing: the nearer column is used alone.
+    """
+    neighbours, offsets = mesh.around(places, count)
+    spacings = np.sort(np.linalg.norm(offsets - offsets[:, :1], axis=2), axis=1)
+    in_gap = np.linalg.norm(offsets[:, 0], axis=1) > spacings[:, spacings.shape[1] // 4]
+    neighbours[in_gap] = mesh.around(mesh.nodes[neighbours[in_gap, 0]], count)[0]
+
+    offsets = mesh.nodes[neighbours] - places[:, None]
+    centre = offsets.mean(axis=1, keepdims=True)
+    variances, axes = np.linalg.eigh((offsets - centre).mT @ (offsets - centre) / offsets.shape[1])
+    reach = _REACH * np.sqrt(np.abs(variances))[:, None]
+    offsets += (centre @ axes).clip(-reach, reach) @ axes.mT - centre  # the place moves up to its neighbours
+    return neighbours, offsets / np.linalg.norm(offsets, axis=2).max(axis=1)[:, None, None]
+
+
 def interpolate(mesh: Mesh, values: Floats, spline: Spline, points: Floats) -> Floats:
     places, estimates = mesh.scaled(points), np.empty(len(points))
     for block in blocks(len(points)):
-        neighbours, offsets = mesh.around(places[block], spline.size(points.shape[1]))
+        neighbours, offsets = stencils(mesh, places[block], spline.size(points.shape[1]))
         estimates[block] = spline.estimate(offsets, values[neighbours])
     return estimates
 

@@ -58,6 +58,7 @@ class Mesh:
         self._tree = KDTree(self.nodes, balanced_tree=False, compact_nodes=False)
 
     def scaled(self, points: Floats) -> Floats:
+        points = points.clip(self.low - 10 * self.span, self.high + 10 * self.span)  # any farther tells no more
         if self._gradings:
             return np.column_stack([grading(axis) for grading, axis in zip(self._gradings, points.T, strict=True)])
         scaled: Floats = (points - self.low) / (self.span if self.metric == "box" else self.span.max())
@@ -74,11 +75,11 @@ class Mesh:
         return nearest
 
     @cached_property
-    def roundness(self) -> float:
-        """Near 1 where neighbours lie on all sides, and 0 where they lie on a line, as in a mesh of long cells."""
+    def roundness(self) -> Floats:
+        """For a sample of nodes: near 1 if neighbours lie on all sides, and 0 if on a line, as among long cells."""
         _, offsets = self.around(self.nodes[spaced(len(self.nodes), 300)], 10 * self.nodes.shape[1])
         widths = np.linalg.svd(offsets, compute_uv=False)
-        return float(np.mean(widths[:, -1] / widths[:, 0]))
+        return widths[:, -1] / widths[:, 0]
 
     def outside(self, points: Floats) -> Mask:
         """Beyond the nodes' box, or in a hole or notch: farther from a node than its neighbours are."""
@@ -100,8 +101,13 @@ class Mesh:
 
 def sound_meshes(points: Floats) -> list[Mesh]:
     """The nodes under each metric that gives them neighbours on all sides, the roundest first."""
-    meshes = sorted((Mesh(points, metric) for metric in METRICS), key=lambda mesh: -mesh.roundness)
-    return [mesh for mesh in meshes if mesh.roundness >= 0.8 * meshes[0].roundness - 1e-6]
+    scalable = np.ptp(points, axis=0).all()  # a sample of a few nodes may be flat
+    plain, *others = (Mesh(points, metric) for metric in (METRICS if scalable else METRICS[:1]))
+    # Long cells that no scaling of the axes cures, as along a curved wall, at least meet at true right angles.
+    most_flat = max(0.02, 0.5 * float(np.mean(plain.roundness < 0.1)))
+    meshes = [plain, *(mesh for mesh in others if np.mean(mesh.roundness < 0.1) <= most_flat)]
+    meshes.sort(key=lambda mesh: -mesh.roundness.mean())
+    return [mesh for mesh in meshes if mesh.roundness.mean() >= 0.8 * meshes[0].roundness.mean()]
 
 
 def _levels(axis: Floats) -> Floats:

@@ -7,7 +7,7 @@ from models.field.mesh import Indices, Mask, Mesh, blocks, least_squares, monomi
 
 _NEAR = {1: 6, 2: 12, 3: 20}  # neighbours, by dimension
 _WIDE = {1: 12, 2: 24, 3: 44}
-_FEWEST = 60  # nodes: below this nothing can be told from its surroundings
+_FEWEST = {1: 60, 2: 200, 3: 800}  # nodes: among fewer, one may be all that there is of a true feature
 _SMALLEST = 0.02  # of the field's range: less does no harm
 _RESIDUAL_Z = 8.0
 _VALUE_Z = 3.0
@@ -26,7 +26,7 @@ def residual_outliers(points: Floats, values: Floats) -> Mask:
     The scale of the z-score is local because a fit misses every node of a front or a hot spot, not just one.
     """
     spikes = np.zeros(len(values), bool)
-    if len(values) < _FEWEST:
+    if len(values) < _FEWEST[points.shape[1]]:
         return spikes
     metric = sound_meshes(points)[0].metric
     smallest = _SMALLEST * (np.ptp(np.percentile(values, [2, 98])) or np.ptp(values))

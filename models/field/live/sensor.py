@@ -16,7 +16,7 @@ REGIMES = 512
 _GRIDS = {1: (100,), 2: (60, 30), 3: (28, 18, 12)}  # the longest axis first
 _MODES = 10
 _FOLDS, _NOISY_COPIES = 10, 20
-_FALSE_ALARMS = 1e-6  # per tick
+_FALSE_ALARMS = 1e-4  # per tick, at most
 
 Probes = dict[str, list[float] | None]
 

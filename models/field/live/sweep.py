@@ -8,7 +8,7 @@ import scipy
 
 from models.errors import InputError
 from models.estimators.contract import Floats
-from models.field.interpolation import Spline
+from models.field.interpolation import Spline, stencils
 from models.field.mesh import Mesh, blocks, sound_meshes
 
 
@@ -52,6 +52,6 @@ def resample(mesh: Mesh, fields: Floats, points: Floats) -> Floats:
     """Each row of `fields` at other points, by one linear rule for all of them."""
     spline, places, resampled = Spline(), mesh.scaled(points), np.empty((len(fields), len(points)))
     for block in blocks(len(points)):
-        neighbours, offsets = mesh.around(places[block], spline.size(points.shape[1]))
+        neighbours, offsets = stencils(mesh, places[block], spline.size(points.shape[1]))
         resampled[:, block] = np.vecdot(fields[:, neighbours], spline.weights(offsets))
     return resampled

@@ -38,8 +38,9 @@ class Swish(Layer):
 
     def forward(self, inputs: Array) -> Array:
         self._gate: Array = 0.5 + 0.5 * np.tanh(0.5 * inputs)
-        self._outputs: Array = inputs * self._gate
-        return self._outputs
+        outputs: Array = inputs * self._gate
+        self._outputs = outputs
+        return outputs
 
     def backward(self, slopes: Array) -> Array:
         onward: Array = slopes * (self._gate + self._outputs * (1 - self._gate))

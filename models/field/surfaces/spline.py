@@ -1,9 +1,10 @@
 """`auto`: the nodes themselves, with the local spline that best joins them."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from models.estimators.contract import Floats
 from models.field.interpolation import Spline, choose_spline, interpolate, left_out
@@ -19,6 +20,12 @@ class LocalSpline(Surface):
     spline: Spline
     axes: list[list[float]]  # each coordinate of every node
     values: list[float]
+
+    @model_validator(mode="after")
+    def _one_value_for_each_node(self) -> Self:
+        if any(len(axis) != len(self.values) for axis in self.axes):
+            raise ValueError("its lists of numbers do not fit each other")
+        return self
 
     @cached_property
     def _mesh(self) -> Mesh:

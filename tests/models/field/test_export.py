@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from models.errors import InputError
+from models.field.export import Export, field_samples, name_parts, read_export
+from tests.models.field.shapes import scattered, smooth
+
+POINTS = scattered(30, 2)
+ROWS = np.column_stack([POINTS, smooth(POINTS), smooth(POINTS) + 1])
+TITLES = "% Model:              a b.mph\n% Dimension:          2\n% Nodes:              30\n% Length unit:        mm\n"
+# The header, the separator, and what a user would type for the coordinates and the third column.
+FORMS = {
+    "COMSOL text": (
+        TITLES + "% X           Y           T (K) @ t=0.1     T (K) @ t=0.2",
+        "   ",
+        "x",
+        "y",
+        "T (K) @ t=0.1",
+    ),
+    "COMSOL text, long names": (
+        TITLES + "% x           y           T (K) @ t=0.1, power=1000 T (K) @ t=0.2, power=1000",
+        "   ",
+        *("x", "y", "T (K) @ t=0.1, power=1000"),
+    ),
+    "COMSOL CSV": ("% Model,a.mph\n% Length unit,mm\n% x,y,T (degC),p (Pa)", ",", "x", "y", "T"),
+    "Fluent": (
+        "  x-coordinate,  y-coordinate,  temperature, pressure",
+        ", ",
+        "x-coordinate",
+        "y-coordinate",
+        "temperature",
+    ),
+    "ParaView": ('"Points:0","Points:1","T","p"', ",", "Points:0", "Points:1", "T"),
+    "CFD-Post": (
+        "[Name]\nPlane\n\n[Data]\nX [ m ], Y [ m ], Temperature [ K ], P [ Pa ]",
+        ", ",
+        "X",
+        "Y",
+        "Temperature",
+    ),
+}
+
+
+def export(**columns):
+    return Export("table.csv", columns, "", [])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_solvers_export_gives_the_same_field(form, tmp_path):
+    header, separator, x, y, value = FORMS[form]
+    np.savetxt(tmp_path / "export", ROWS, delimiter=separator, header=header, comments="", newline="\r\n")
+    read = read_export(tmp_path / "export")
+    assert_allclose(read.select([x, y, value]), ROWS[:, :3])
+    assert read.length_unit == ("mm" if "COMSOL" in form else "")
+
+
+def test_a_name_gives_its_unit_and_its_operating_point():
+    assert name_parts("T (degC) @ t=5, u=1.5E-3") == ("T", "degC", {"t": 5, "u": 0.0015})
+
+
+def test_a_name_that_fits_several_times_is_refused():
+    with pytest.raises(InputError, match="any of 2 columns"):
+        export(**{"T (K) @ t=0": ROWS[:, 2], "T (K) @ t=1": ROWS[:, 3]}).find("T")
+
+
+def test_empty_rows_repeated_nodes_and_a_flat_coordinate_are_dealt_with_and_told():
+    x, y, kelvin = np.vstack([ROWS, ROWS[:5] * (1 + 1e-15), [0.5, 0.5, np.nan, 0]])[:, :3].T
+    samples = field_samples(export(x=x, y=y, z=np.full(36, 2.0), T=kelvin), ["x", "y", "z"], "T")
+    assert (samples.coordinates, samples.flat, len(samples.notes)) == (["x", "y"], {"z": 2}, 3)
+    assert_allclose(samples.values, smooth(samples.points))
+    assert len(samples.values) == 30
+
+
+@pytest.mark.parametrize(
+    ("rows", "coordinates", "cause"),
+    [
+        (ROWS[:5], ["x", "y"], "5 positions have a value"),
+        (ROWS, ["x", "x"], "each of them once"),
+        (ROWS, ["x", "w"], "no column 'w'. It has: x, y, T"),
+        (np.vstack([ROWS, ROWS + np.array([0, 0, 9, 0])]), ["x", "y"], "30 rows repeat a position, with other values"),
+    ],
+)
+def test_a_table_that_is_not_one_field_is_refused(rows, coordinates, cause):
+    with pytest.raises(InputError, match=cause):
+        field_samples(export(x=rows[:, 0], y=rows[:, 1], T=rows[:, 2]), coordinates, "T")
