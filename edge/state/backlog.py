@@ -22,7 +22,7 @@ CREATE TABLE dropped (count INTEGER NOT NULL);
 INSERT INTO dropped VALUES (0)
 """
 MEMORY_BYTES = 8_000_000  # what is held while the disk cannot be written
-RETRY_S = 5.0
+RETRY_S = SYNC_EVERY_S = 5.0
 
 Entry = tuple[int, bytes]
 
@@ -31,7 +31,7 @@ class Backlog:
     """The public methods are for the loop and return at once; the private ones run in order on the worker."""
 
     def __init__(self, path: Path, limit_mb: float, worker: Worker) -> None:
-        self._database = Database(path, SCHEMA)
+        self._database = Database(path, SCHEMA, SYNC_EVERY_S)
         self._limit_pages = limit_mb * 1e6 / PAGE_BYTES
         self._worker = worker
         self._unwritten: OrderedDict[int, bytes] = OrderedDict()

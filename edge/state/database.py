@@ -14,7 +14,6 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 PAGE_BYTES = 1024  # a commit writes whole pages, so small ones spare the SD card
-SYNC_EVERY_S = 5.0
 CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -31,10 +30,10 @@ def check_format(connection: sqlite3.Connection, path: Path) -> None:
 class Database:
     """Used from one thread at a time. A corrupt file is set aside, and a new one takes its place."""
 
-    def __init__(self, path: Path, schema: str) -> None:
+    def __init__(self, path: Path, schema: str, sync_every_s: float) -> None:
         self.path = path
         self.problem: Problem | None = None
-        self._schema = schema
+        self._schema, self._sync_every_s = schema, sync_every_s
         self._aside = path.with_suffix(".corrupt")
         self._connection: sqlite3.Connection | None = None
         self._synced = 0.0
@@ -88,7 +87,7 @@ class Database:
 
     def _written(self, connection: sqlite3.Connection) -> None:
         try:
-            if time.monotonic() - self._synced >= SYNC_EVERY_S:
+            if time.monotonic() - self._synced >= self._sync_every_s:
                 self._synced = time.monotonic()
                 connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
         except sqlite3.Error as error:  # the commit itself is safe in the write-ahead log

@@ -26,6 +26,7 @@ CREATE TABLE blocks (id INTEGER PRIMARY KEY, first_ts INTEGER, last_ts INTEGER, 
 CREATE TABLE checkpoint (id INTEGER PRIMARY KEY, state BLOB)
 """
 WRITE_EVERY_S = 60
+SYNC_EVERY_S = 1800  # a sync writes each page a second time; the kernel writes commits back within 30 s anyway
 KEPT_BYTES_PER_S = 400  # before compression; with many sites, ticks are kept further apart to spare the card
 MAX_BYTES = 400_000_000
 FOREVER = 2**62
@@ -35,7 +36,7 @@ Event = tuple[int, str, str]  # Unix milliseconds, level, text
 
 class History:
     def __init__(self, folder: Path, days: float, worker: Worker) -> None:
-        self._database = Database(folder / FILE_NAME, SCHEMA)
+        self._database = Database(folder / FILE_NAME, SCHEMA, SYNC_EVERY_S)
         self._max_blocks = round(days * 86400 / WRITE_EVERY_S)
         self._worker = worker
         self._ticks: list[tuple[int, bytes]] = []

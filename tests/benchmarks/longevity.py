@@ -1,6 +1,6 @@
-"""A 24 h backlog draining, and a simulated week of ticks, both against Mosquitto.
+"""A 24 h backlog draining, memory over a simulated week, and writes to the card, all against Mosquitto.
 
-python -m tests.benchmarks.longevity [drain] [week]
+python -m tests.benchmarks.longevity [drain] [week] [wear]
 """
 
 import itertools
@@ -23,7 +23,7 @@ from edge.demo.costs import process_figure
 from tests.edge.plant import MODEL, Plant
 from tests.support import HOST, Mosquitto
 
-DAY_TICKS = 864_000
+DAY_S, DAY_TICKS = 86_400, 864_000
 THREE_SITES = MODEL | {"slope_window_s": 10, "sites": dict.fromkeys(("B1M", "B2M", "D2M"), MODEL["sites"]["B1M"])}
 
 
@@ -55,8 +55,8 @@ def drain(folder, broker):
     print(f"live ticks: {health['missed_ticks']} missed; jitter {np.quantile(jitter, 0.99):.0f} ms (99 %)")
 
 
-def week(folder, broker):
-    """The real daemon at 1 Hz, its clock jumping to each tick. Each day, the broker and a probe fail for an hour."""
+def hurry(plant, period_s, seconds, each_second):
+    """Run the real daemon in this process, on a clock that jumps to the next tick once the last is acknowledged."""
     real, skipped, noise = time.monotonic, 0.0, itertools.cycle(np.random.default_rng(0).normal(0, 0.1, 9973).tolist())
 
     class Clockwork:
@@ -67,16 +67,13 @@ def week(folder, broker):
             self.link, self.disk = services.link, services.disk
 
         def publish(self, tick, now):
-            day, second = divmod(tick.seq, 86_400)
-            open_circuit = 50_000 < second < 53_600
-            plant.module.readings["A2M"] = 3276.7 if open_circuit else 30 + 5 * np.sin(tick.seq / 900) + next(noise)
-            {20_000: broker.stop, 23_600: broker.start}.get(second, list)()
-            if day and not second:
-                written_mb = process_figure(os.getpid(), "io", "write_bytes") / 1e6
-                print(f"| {day} | {memory_mib(os.getpid()):.1f} | {written_mb:.0f} |", flush=True)
-            if day == 7:
+            second, part = divmod(tick.seq, round(1 / period_s))
+            plant.module.readings["A2M"] = 30 + 5 * np.sin(second / 900) + next(noise)
+            if not part:
+                each_second(second)
+            if second == seconds:
                 loop.stop()
-            self.disk.ask(list, lambda _: self.skip_to(now + 0.999))
+            self.disk.ask(list, lambda _: self.skip_to(now + period_s - 0.001))
 
         def skip_to(self, due):
             nonlocal skipped
@@ -86,9 +83,7 @@ def week(folder, broker):
                 time.sleep(0.00005)
                 loop.post(lambda: self.skip_to(due))
 
-    print("| Simulated day | Memory of the process, MiB | Written so far, MB |\n|---|---|---|")
     with (
-        Plant(folder, broker.port, model=THREE_SITES, top="rate_hz = 1") as plant,
         patch("time.monotonic", lambda: real() + skipped),
         patch("edge.daemon.daemon.open_outputs", new=lambda services: [Clockwork(services)]),
         Path(os.devnull).open("w") as nowhere,
@@ -100,8 +95,41 @@ def week(folder, broker):
         loop.run()
 
 
+def week(folder, broker):
+    """At 1 Hz. Each day, the broker and a probe fail for an hour."""
+
+    def each_second(elapsed):
+        day, second = divmod(elapsed, DAY_S)
+        if 50_000 < second < 53_600:
+            plant.module.readings["A2M"] = 3276.7
+        {20_000: broker.stop, 23_600: broker.start}.get(second, list)()
+        if day and not second:
+            print(f"after day {day}: {memory_mib(os.getpid()):.1f} MiB", flush=True)
+
+    with Plant(folder, broker.port, model=THREE_SITES, top="rate_hz = 1") as plant:
+        hurry(plant, 1, 7 * DAY_S, each_second)
+
+
+def wear(folder, broker):
+    """Two healthy hours at 10 Hz. The files are synced every 30 simulated seconds, as the kernel would."""
+
+    def each_second(second):
+        if second % 30 == 20:
+            written.append(process_figure(os.getpid(), "io", "write_bytes"))
+            # Not from this process: closing a file would drop SQLite's locks on it.
+            subprocess.run(["sync", *plant.state.glob("*.sqlite*")], check=True)
+
+    for sites in (3, 300):
+        spread = {f"site{n}": MODEL["sites"]["B1M"] | {"alpha": n / 7, "beta": 1 - n / 900} for n in range(sites)}
+        (place := folder / str(sites)).mkdir()
+        with Plant(place, broker.port, model=THREE_SITES | {"sites": spread}) as plant:
+            written = []
+            hurry(plant, 0.1, 7200, each_second)
+        print(f"{sites} sites: {(written[-1] - written[0]) / (len(written) - 1) * DAY_S / 30e6:.0f} MB written a day")
+
+
 def main():
-    parts = {"drain": drain, "week": week}
+    parts = {"drain": drain, "week": week, "wear": wear}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder, Mosquitto(Path(folder, "broker")) as broker:
             parts[name](Path(folder), broker)
