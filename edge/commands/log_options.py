@@ -13,8 +13,16 @@ def add_table_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGrou
     group = parser.add_argument_group("reading a file", "needed only where the file leaves the matter open")
     group.add_argument("--decimal", choices=["point", "comma"], help="the decimal mark")
     group.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
-    group.add_argument("--encoding", metavar="NAME", help="the text's encoding, such as cp1251 or shift_jis")
+    group.add_argument("--encoding", type=_encoding, metavar="NAME", help="the text's encoding, such as cp1251")
     return group
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"no such text encoding: {name!r}. Use a name such as cp1250") from None
+    return name
 
 
 def add_log_options(parser: argparse.ArgumentParser) -> None:

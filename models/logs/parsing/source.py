@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from models.errors import InputError
 from models.logs.options import ReadOptions
@@ -13,8 +13,8 @@ from models.logs.parsing.workbook import SIGNATURES, workbook_lines
 MAX_BYTES = 1_000_000_000
 BLOCK_CHARACTERS = 4_000_000
 SAMPLE_BYTES = 65_536
-# A lone ° is valid in most code pages, so each encoding has a head start by how likely it is in a log.
-ENCODINGS = {"utf_8": 2.0, "utf_16": 2.0, "cp1252": 0.2, "cp932": 0.02, "gb18030": 0.0, "cp1251": 0.0}
+# A log has too few letters to tell one 8-bit code page from another, so any other must be named.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932")
 
 
 def line_blocks(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[list[str]]:
@@ -26,7 +26,8 @@ def line_blocks(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[
         if sample.startswith(SIGNATURES):
             yield from workbook_lines(path, options.sheet, notes)
             return
-        text = io.TextIOWrapper(file, _encoding(path, sample, options.encoding), errors="replace")
+        encoding = options.encoding or chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+        text = io.TextIOWrapper(file, encoding, errors="replace")
         pending = ""
         while block := text.read(BLOCK_CHARACTERS):
             # NULs are what a power cut leaves, and byte-order marks recur where files were joined.
@@ -35,19 +36,3 @@ def line_blocks(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[
                 raise InputError(f"{path}: a line is over {BLOCK_CHARACTERS:,} characters long. Export the log as CSV")
             yield lines
         yield [pending.rstrip("\x1a")]
-
-
-def _encoding(path: Path, sample: bytes, given: str | None) -> str:
-    if given:
-        try:
-            "".encode(given)
-        except LookupError:
-            raise InputError(f"--encoding {given}: no such text encoding. Use a name such as cp1250") from None
-        return given
-    if len(sample) == SAMPLE_BYTES:
-        sample = sample.rstrip(bytes(range(128, 256)))  # a character cut in two
-    matches = from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=10, steps=1)
-    oddness = {name: min(match.chaos, 1) for match in matches for name in match.could_be_from_charset}
-    if not oddness:
-        raise InputError(f"{path}: neither text nor a workbook. Export the log as CSV, or name its --encoding")
-    return min((name for name in ENCODINGS if name in oddness), key=lambda name: oddness[name] - ENCODINGS[name])

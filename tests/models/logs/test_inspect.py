@@ -63,3 +63,10 @@ def test_a_path_that_is_no_file_is_named(cli, tmp_path, name):
     result = cli("inspect", tmp_path / name)
     assert result.status == 2
     assert str(tmp_path / name) in result.err
+
+
+@pytest.mark.parametrize("name", ["klingon", "hex"])
+def test_an_unknown_encoding_is_named(cli, name):
+    result = cli("inspect", "log.csv", "--encoding", name)
+    assert result.status == 2
+    assert "no such text encoding" in result.err
