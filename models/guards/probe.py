@@ -18,6 +18,7 @@ _HOLD_READINGS = 2.95  # a jump is believed at its fourth reading,
 _SHORTEST_HOLD_S = 0.55  # and not before this
 _UNKNOWN_HOLD_S = 1.05  # for a probe that has not yet shown how often its module converts
 _CODE_JUMP_C = 120.0  # no real leap of this size ends dead still
+_ZERO_JUMP_C = 5.0  # nor one of this size on exactly zero, which is what a module that has lost its probe may send
 _YOUNG_STEPS = 3.5  # readings this early had nothing to be checked against
 _CADENCE_GROWTH, _SPELL_DECAY = 1.05, 0.999  # per change of value
 _LIVELY_CHANGES, _LIVELY_CADENCES = 30, 8
@@ -35,8 +36,9 @@ class Probe:
     left_at: float | None = None  # when that move began
     false_start: bool = False  # the first readings proved to be a spike; the caller resets this
     changes: int = 0
-    turns: int = 0  # changes against the direction of the one before
-    rising: bool = False
+    turns: int = 0  # changes against the direction of the one before, and to a third value
+    previous: float = 0.0  # the value before `value`
+    resolution: float = _QUIET_JUMP_C  # the smallest change so far
     cadence: float = 0.0  # shortest recent time between changes: the module's true period
     longest_spell: float = 0.0  # longest recent time between changes
     last_spell: float = 0.0
@@ -58,7 +60,7 @@ class Probe:
 
     @property
     def is_noisy(self) -> bool:
-        """Lively from noise, which never stops by itself, and not from a ramp, which may."""
+        """Lively from noise, which never stops by itself; not from a ramp or a flicker of the last digit, which may."""
         return self.is_lively and self.turns > _NOISY_TURNS + _NOISY_SHARE * self.changes
 
     def skip(self, seconds: float) -> None:
@@ -71,6 +73,8 @@ class Probe:
         """Judge a reading that differs from `value`. `step` is the time since the last reading, and at least 1 s."""
         spell = time - self.changed_at
         jump = abs(reading - self.value)
+        if jump < self.resolution:
+            self.resolution = jump
         activity = self.activity * exp(-spell / (_ACTIVITY_STEPS * step))
         if self.unseen:
             jump, self.unseen = max(0.0, jump - self.unseen), 0.0
@@ -92,12 +96,12 @@ class Probe:
             self.cadence = low if spell < low else high if spell > high else spell
         longest = _SPELL_DECAY * self.longest_spell
         self.longest_spell = longest if longest > spell else spell
-        if (reading > self.value) != self.rising:
-            self.rising = not self.rising
+        if (reading > self.value) == (self.previous > self.value) and reading != self.previous:
             self.turns += 1
         if not -_MOVE_C < reading - self.level < _MOVE_C:
             self.level, self.level_at, self.left_at = reading, time, self.level_at
-        self.value, self.changed_at, self.last_spell = reading, time, spell
+        self.previous, self.value = self.value, reading
+        self.changed_at, self.last_spell = time, spell
         self.changes += 1
         return True
 
@@ -125,4 +129,5 @@ class Probe:
         """A jump to a value that never moves, where a real one would."""
         if self.suspect_move or self.suspect_at <= self.young_until:
             return False
-        return self.is_noisy or abs(reading - self.value) > _CODE_JUMP_C
+        unreal_jump = _ZERO_JUMP_C if reading == 0 and self.changes >= _LIVELY_CHANGES else _CODE_JUMP_C
+        return self.is_noisy or abs(reading - self.value) > unreal_jump

@@ -92,7 +92,10 @@ def test_a_very_noisy_channel_is_soon_left_alone():
     assert len(flagged(guard(np.random.default_rng(0).normal(300, 2, 5000))[1][100:])) < 5
 
 
-@pytest.mark.parametrize(("quiet", "code"), [(noisy(), 0.0), (noisy(), 85.0), (np.full(1200, 25.0), 999.9)])
+@pytest.mark.parametrize(
+    ("quiet", "code"),
+    [(noisy(), 0.0), (noisy(), 85.0), (np.full(1200, 25.0), 999.9), (np.resize([25.0] * 9 + [25.1], 1200), 0.0)],
+)
 def test_a_jump_to_a_dead_value_is_never_believed(quiet, code):
     column = quiet.copy()
     column[300:900] = code
@@ -137,6 +140,20 @@ def test_a_probe_that_settles_is_not_frozen(resolution):
     times = np.arange(9000) / 10
     settling = (20 * np.exp(-times / 10) / resolution).round() * resolution
     assert not flagged(guard(settling, other=times / 20)[1])
+
+
+@pytest.mark.parametrize("resolution", [0.25, 0.5, 1])
+@pytest.mark.parametrize("noise", [0, 0.03, 0.1, 0.3])
+def test_a_coarse_probe_that_levels_off_is_not_frozen(resolution, noise):
+    times = np.arange(2000.0)
+    truth = 25 + np.minimum(times, 1000) / 4 + np.random.default_rng(0).normal(0, noise, 2000)
+    assert not flagged(guard((truth / resolution).round() * resolution, 1, other=times / 20)[1])
+
+
+@pytest.mark.parametrize(("end", "held"), [(26.0, 0), (36.0, 6)])
+def test_a_flicker_of_the_last_digit_may_stop(end, held):
+    column = np.r_[np.resize([25.0, 26.0, 26.0], 600), np.full(600, end)]
+    assert len(flagged(guard(column, other=np.arange(1200) / 100)[1])) == held
 
 
 def test_blocks_of_any_size_give_the_same_rows():
