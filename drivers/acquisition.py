@@ -55,6 +55,14 @@ class Acquisition:
         """Each channel's calibrated value, and by index the reason for each NaN."""
         return self._readings.read(now)
 
+    def discard(self, since: float) -> None:
+        """After this process has stalled: whatever has come meanwhile would pass for new, though its age is unknown."""
+        for line in self._lines:
+            line.drain()
+        for feed in self._readings.feeds:
+            if feed.arrived > since:
+                feed.interrupt(feed.overdue_reason)
+
     def health(self) -> list[DeviceHealth]:
         return [replace(source.monitor.health) for source in self.sources]
 

@@ -56,7 +56,7 @@ class Feed:
         self._slack_s = 0.1 if streamed else 0.0  # a board's clock is not ours
         self._shortest = max(tick_s, device.period_s or 0.0)
         self._intervals: deque[float] = deque(maxlen=16)
-        self._arrived = math.nan
+        self.arrived = math.nan
         self._lines = []  # slope and intercept in steps, so that one round() to a whole number leaves tidy decimals
         self._switches = {index for index, name in enumerate(names) if device.channels[name].kind == "switch"}
         for channel in (device.channels[name] for name in names):
@@ -82,11 +82,11 @@ class Feed:
             for index in reasons:
                 values[index] = math.nan
         self._readings.values[self._span] = values
-        if (interval := now - self._arrived) > 0:
+        if (interval := now - self.arrived) > 0:
             self._intervals.append(interval)
             if interval > 1.2 * self._shortest or self.period > self._shortest:
                 self._observe_period()
-        self._arrived = now
+        self.arrived = now
         self.expires = now + HOLD_PERIODS * self.period + self._slack_s
 
     def blank(self, reason: str) -> None:
@@ -96,7 +96,7 @@ class Feed:
 
     def interrupt(self, reason: str) -> None:
         """Blank the channels for a known outage, which says nothing about the period."""
-        self._arrived = math.nan
+        self.arrived = math.nan
         self.blank(reason)
 
     def _flag(self, reasons: dict[int, str]) -> None:

@@ -67,8 +67,7 @@ class Bus:
 
     def expire(self, now: float) -> None:
         """Give up on overdue replies."""
-        if self._link.is_open and self._sent:
-            self._link.receive()  # it may be this process that was held up
+        self.drain()  # it may be this process that was held up
         for unit in self._units:
             if now > unit.give_up_at:
                 if self._framing.numbered:  # the next reply must not complete a torn one, and TCP has no checksum
@@ -78,6 +77,10 @@ class Bus:
         if self._networked and now - self._unanswered_since > HALF_OPEN_S + self._units[0].timeout_s:
             self._unanswered_since = math.inf
             self._link.reopen()
+
+    def drain(self) -> None:
+        if self._link.is_open and self._sent:
+            self._link.receive()
 
     def opened(self) -> None:
         self._sent, self._received, self._holder, self._free_at = {}, b"", None, -math.inf

@@ -65,6 +65,11 @@ class Link:
         else:
             self._fail(EOFError("the other end closed it"))
 
+    def flush(self, queue: int) -> None:
+        """Empty one of a serial port's buffers."""
+        with contextlib.suppress(termios.error):
+            termios.tcflush(self._fd, queue)
+
     def reopen(self) -> None:
         self._release()
         self._start_opening()
@@ -97,8 +102,7 @@ class Link:
     def _release(self) -> None:
         if self._handle:
             self._loop.unwatch(self._fd)
-            with contextlib.suppress(termios.error):  # closing a port would wait for its unsent bytes
-                termios.tcflush(self._fd, termios.TCOFLUSH)
+            self.flush(termios.TCOFLUSH)  # closing a port would wait for its unsent bytes
             with contextlib.suppress(OSError):
                 self._handle.close()
             self._handle, self._fd, self.is_open = None, -1, False

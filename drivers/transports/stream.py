@@ -1,5 +1,6 @@
 """A board that prints lines without being asked."""
 
+import termios
 import time
 
 from drivers.loop import Loop
@@ -13,7 +14,9 @@ from drivers.transports.link import Link
 
 START_UP_S = 3.0  # opening the port resets many boards
 SILENT_PERIODS = 5
-SILENT = Problem("stale", "the board prints nothing", "Check its power, its cable and its sketch")
+SILENT = Problem(
+    "stale", "the board prints nothing", "Check its power, its cable and its sketch; if it is slow, period_s"
+)
 NOISE = Problem("bad-reply", "bytes arrive, but no lines of text", "Check that baud is the board's baud rate")
 
 
@@ -25,7 +28,8 @@ class Stream:
         self.feeds = [Feed(readings, device, group, tick_s) for group in groups]
         self.monitor = Monitor(device.label, time.monotonic())
         self.last_line = b""
-        self._heard = False
+        self._start_up_s = START_UP_S + 2 * (device.period_s or 0.0)  # the first line is dropped
+        self._noise = False
         self._dropped = b""
         self._complain_at = float("inf")
         self._link = Link(device, loop, self)
@@ -33,16 +37,21 @@ class Stream:
     def poll(self, now: float) -> None:
         if now > self._complain_at:
             self.monitor.fail(self._diagnosis(), now)
-            self._expect_a_line(now, START_UP_S)
+            self._expect_a_line(now, self._start_up_s)
+
+    def drain(self) -> None:
+        """Unread: a full buffer has lost the newest lines, and its last one would be joined to another's end."""
+        if self._link.is_open:
+            self._link.flush(termios.TCIFLUSH)
+            self._listen_afresh()
 
     def opened(self) -> None:
-        self._splitter = LineSplitter()
-        self._expect_a_line(time.monotonic(), START_UP_S)
+        self._listen_afresh()
         for feed in self.feeds:
             feed.expires = self._complain_at + feed.period
 
     def received(self, data: bytes) -> None:
-        self._heard = True
+        self._noise = not (data.endswith((b"\r", b"\n")) and data.isascii())
         latest: dict[int, float | str] = {}
         for line in self._splitter.feed(data):
             self.last_line = line
@@ -71,8 +80,12 @@ class Stream:
     def close(self) -> None:
         self._link.close()
 
+    def _listen_afresh(self) -> None:
+        self._splitter = LineSplitter()
+        self._expect_a_line(time.monotonic(), self._start_up_s)
+
     def _expect_a_line(self, now: float, within_s: float) -> None:
-        self._complain_at, self._heard, self._dropped = now + within_s, False, b""
+        self._complain_at, self._noise, self._dropped = now + within_s, False, b""
 
     def _diagnosis(self) -> Problem:
         if self._dropped and self._dropped.isascii():
@@ -80,4 +93,4 @@ class Stream:
             return Problem(
                 "bad-reply", f"no line has all the configured fields, such as {quoted(self._dropped)}", advice
             )
-        return NOISE if self._heard else SILENT
+        return NOISE if self._noise else SILENT

@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing
 
 from drivers.loop import Loop
 from edge.commands.arguments import add_site
-from edge.daemon.daemon import Daemon
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,11 +14,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-
     with closing(Loop()) as loop, ExitStack() as cleanup:
         loop.on_signal(signal.SIGHUP, lambda: daemon.reloader.reload())
         loop.on_signal(signal.SIGTERM, lambda: daemon.stop())
         loop.on_signal(signal.SIGINT, lambda: daemon.stop())
+        from edge.daemon.daemon import Daemon  # takes seconds on a Pi, during which a signal must wait its turn
+
         daemon = Daemon(args.site.absolute(), loop, cleanup)
         gc.collect()
         gc.freeze()  # what start-up made stays for good, so collections need not walk it

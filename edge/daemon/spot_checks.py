@@ -148,7 +148,7 @@ class SpotChecks:
     def _ending_others(self) -> None:
         if others := [check for check in self._corrections.active() if check.model != self._estimation.model_id]:
             self._keep(self._corrections.ending(others, _now_ts(), "new model"))
-            log.info("%d spot checks have ended with their model", len(others))
+            log.info("spot checks that have ended with their model: %d", len(others))
 
 
 def _now_ts() -> int:

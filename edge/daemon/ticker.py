@@ -35,6 +35,7 @@ class Ticker:
     def _poll(self) -> None:
         now = time.monotonic()
         if now - self._due > CATCH_UP_S:
+            self.acquisition.discard(self._due)
             missed = int((now - self._due) / self._period)
             self.missed += missed
             self._due += missed * self._period
@@ -46,7 +47,10 @@ class Ticker:
         self.polling = False
         try:
             now = time.monotonic()
-            self._deliver(now, *self.acquisition.read(now))
+            if now - self._due > CATCH_UP_S:  # stalled in mid-poll: the replies are old
+                self.missed += 1
+            else:
+                self._deliver(now, *self.acquisition.read(now))
         finally:
             if self._timer:
                 self._timer = self._loop.call_at(self._due, self._poll)

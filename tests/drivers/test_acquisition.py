@@ -318,3 +318,26 @@ def test_value_is_held_for_the_boards_own_period_and_an_outage_is_not_a_period()
     assert readings.periods == [2]
     assert readings.read(72.5) == ([21.5], {})
     assert readings.read(73.5)[1] == {0: "stale"}
+
+
+def test_lines_that_piled_up_during_a_stall_are_discarded(rig):
+    board = rig.board()
+    rig.read(board.table | {"channels": {"a": 0}})
+    rig.until_values(20.0, each_tick=lambda: rig.send(board, b"20.0\n"))
+    rig.send(board, b"21.0\n22")
+    rig.acquisition.discard(0)
+    rig.ticks.clear()
+    rig.send(board, b"3.0\n")  # the end of another line
+    rig.run(2)
+    rig.until_values(24.0, each_tick=lambda: rig.send(board, b"24.0\n"))
+    assert rig.seen(0) == {24.0}
+
+
+def test_a_slow_boards_first_line_is_not_blamed_on_the_baud_rate(rig, monkeypatch):
+    monkeypatch.setattr("drivers.transports.stream.START_UP_S", 0.5)
+    board = rig.board()
+    rig.read(board.table | {"channels": {"a": 0}})
+    rig.until_open()
+    rig.send(board, b"20.0\r\n")
+    rig.until(lambda *_: rig.health.errors)
+    assert "period_s" in rig.health.advice

@@ -199,3 +199,13 @@ def test_a_killed_recording_is_readable_and_is_never_overwritten(tmp_path, mosqu
     assert len(rows) >= 10
     assert (float(rows[-1]["A2M"]), float(rows[-1]["flow"])) == (30, 5)
     assert "never overwritten" in cli("record", plant.site, "-o", output).err
+
+
+@pytest.mark.parametrize("first", [signal.SIGHUP, signal.SIGINT])
+def test_a_signal_during_start_up_waits_its_turn(tmp_path, mosquitto, first):
+    with Plant(tmp_path, mosquitto.port) as plant, running("run", plant.site, stderr=subprocess.PIPE) as daemon:
+        wait_for(lambda: "orjson" in Path(f"/proc/{daemon.pid}/maps").read_text())  # it is importing
+        daemon.send_signal(first)
+        daemon.terminate()
+        assert b"Traceback" not in daemon.communicate(timeout=40)[1]
+        assert daemon.returncode == 0

@@ -10,6 +10,7 @@ from drivers.loop import Loop
 from edge.daemon.clocks import Moment
 from edge.daemon.daemon import Daemon
 from edge.daemon.estimation import Estimation
+from edge.daemon.ticker import CATCH_UP_S, Ticker
 from edge.site.fit import load_fitting_model
 from edge.site.loading import load_site
 from tests.edge.plant import B1M, MODEL, Plant
@@ -93,3 +94,32 @@ def test_fault_11_a_step_of_the_wall_clock_changes_no_estimate(tmp_path, monkeyp
     assert ticks[20][0].ts < ticks[0][0].ts
     assert {tick.values["B1M"] for tick, _ in ticks[12:]} == {B1M}
     assert ticks[-1][1] - ticks[0][1] > 2.3  # no burst
+
+
+def test_a_reply_that_waited_out_a_stall_is_not_published(tmp_path):
+    ticks = []
+
+    def deliver(_now, readings, _faults):
+        ticks.append(readings[1])
+        loop.stop()
+
+    def stall():
+        wait_for(lambda: plant.module.polls > polls)
+        time.sleep(CATCH_UP_S + 0.2)
+        plant.module.readings["A2M"] = 31.0
+
+    with Plant(tmp_path, 1883, model=None) as plant, closing(Loop()) as loop:
+        ticker = Ticker(load_site(plant.site), loop, deliver)
+        with closing(ticker.acquisition):
+            ticker.start()
+            while ticks[-3:] != [30.0] * 3:
+                loop.run()
+            ticks.clear()
+            polls = plant.module.polls
+            ticker.stop()
+            ticker.start()
+            loop.call_later(0, stall)  # after the request has gone out, and before its reply is read
+            while 31.0 not in ticks:
+                loop.run()
+    assert 30.0 not in ticks
+    assert ticker.missed
