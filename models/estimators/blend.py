@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _SHARPNESS = 8  # an expert with a third more error than another gets a tenth of
 _LINEAR_RISK = 2.0  # of the supply, the linear expert's error grows by this share,
 _MIXING_RISK_C = 0.2  # of the references, the mixing expert's error grows by this,
 _NOVELTY_MARGIN_C = 0.3  # and the margin by this
-_SPREAD_MARGIN = 5.0  # standard deviations among a committee's members
+_SPREAD_MARGIN = 3.7  # standard deviations among a committee's members
 _WARMING_SHARE = 0.25  # of `warmup_s`, and at most
 _LONGEST_WARMING_S = 60.0  # this long, an estimate is flagged; after that its wider margin tells
 _WARM_AFTER = 10  # times `warmup_s`
@@ -44,6 +44,23 @@ def mixing_share(mixing_error: Floats, linear_error: Floats, novelty: Floats) ->
     )
 
 
+class Margins(NamedTuple):
+    """The parts of the sites' margins that training settles."""
+
+    least: Floats
+    supply_weights: Floats
+    gap_share: float
+
+    def at(self, gap: Floats, spread: Floats | None, novelty: Floats | None) -> Floats:
+        """For sites this far from the first reference, on which the networks disagree this much."""
+        margins = self.least + self.gap_share * np.abs(gap)
+        if spread is not None:
+            margins += _SPREAD_MARGIN * spread
+        if novelty is not None:
+            margins += self.least * self.supply_weights * novelty[SUPPLY] + _NOVELTY_MARGIN_C * novelty[REFERENCE]
+        return margins
+
+
 class Experts:
     """Features in, values and margins out. It has no memory, and its arrays are (sites, rows)."""
 
@@ -55,10 +72,10 @@ class Experts:
         hedge = column("supply_free_share") * (np.array([site.supply_free for site in model.sites.values()]) - linear)
         terms = np.array([linear + hedge, hedge])
         self._weights, self._offsets = terms[:, :, :-1].copy(), terms[:, :, -1:].copy()
-        self._margins, self.supply_weights = column("margin"), column("supply_weight")
+        self.margins = Margins(column("margin"), column("supply_weight"), model.gap_margin)
         self.warmup_margins = column("warmup_margin")
         self._errors = column("mixing_error"), column("linear_error")
-        self._share, self._gap_margin = share_of(*self._errors), model.gap_margin
+        self._share = share_of(*self._errors)
         self._low, self._high = np.array(model.limits).T[:, :, None]
         self._anchors = model.bank().anchors()
         self._correction, self._mixing = (
@@ -68,10 +85,9 @@ class Experts:
 
     def estimate(self, features: Floats, novelty: Floats | None = None) -> tuple[Floats, Floats]:
         """`novelty` is the `novelty_envelope`'s distance as (2, rows)."""
-        (gap, hedge), margins = self._weights @ features + self._offsets, self._margins
+        (gap, hedge), spread = self._weights @ features + self._offsets, None
         if novelty is not None:
             gap = gap + hedge * np.expm1(-novelty[SUPPLY])  # a large change of the supply is real
-            margins = margins * (1.0 + self.supply_weights * novelty[SUPPLY]) + _NOVELTY_MARGIN_C * novelty[REFERENCE]
         if self._correction or self._mixing:
             seen = np.minimum(np.maximum(features, self._low), self._high)
             verdict = self._correction.vote(seen) if self._correction else np.zeros((2, *gap.shape))
@@ -79,8 +95,8 @@ class Experts:
             if self._mixing:
                 share = self._share if novelty is None else mixing_share(*self._errors, novelty)
                 verdict += share * (self._mixing.vote(seen, self._anchors @ features) - verdict)
-            gap, margins = verdict[0], margins + _SPREAD_MARGIN * verdict[1]
-        return gap + features[REFERENCE], margins + self._gap_margin * np.abs(gap)
+            gap, spread = verdict
+        return gap + features[REFERENCE], self.margins.at(gap, spread, novelty)
 
 
 class AutoEstimator:
@@ -122,7 +138,9 @@ class AutoEstimator:
             margins = margins + self._experts.warmup_margins * cold
             if (young := ages < self._warming_s).any():
                 warming = young[:, None].repeat(self._sites, axis=1)
-        far = None if novelty is None else (self._experts.supply_weights * novelty[SUPPLY] + novelty[REFERENCE]).T
+        far = (
+            None if novelty is None else (self._experts.margins.supply_weights * novelty[SUPPLY] + novelty[REFERENCE]).T
+        )
         return Estimates(values.T, margins.T, doubt(far, warming))
 
     def _ages(self, times: Floats) -> Floats | None:

@@ -47,8 +47,9 @@ class Committee:
         members = len(layers[0].weights)
         ranks = np.arange(members) - (members - 1) / 2
         middle = np.abs(ranks) <= members / 4
+        pairs = max(members * (members - 1), 1)
         # Both figures are weighted sums of the sorted votes. The second is Gini's estimate of a standard deviation.
-        self._statistics = np.array([middle / middle.sum(), 2 * np.sqrt(np.pi) * ranks / members**2])
+        self._statistics = np.array([middle / middle.sum(), 2 * np.sqrt(np.pi) * ranks / pairs])
 
     def vote(self, features: Array, anchors: Array | None = None) -> NDArray[np.float64]:
         """(2, sites, rows): the mean of the members in the middle, and the spread of them all."""

@@ -7,7 +7,7 @@ from models.estimators.contract import Floats
 
 _SMALLEST_LEAP_C = 1.0
 _LEAP_STEPS = 8.0  # a leap is this many times the channel's usual step,
-_ABRUPT = 4.0  # and this many times the step just outside it: a real front has a tail
+_ABRUPT = 4.0  # and this many times the steps beside it: a real front has a tail
 _SPIKE_ROWS = 5
 _LONGEST_SHARE = 0.2  # of the run
 _LOOK_AHEAD = 8  # leaps
@@ -33,13 +33,14 @@ def find_glitches(values: Floats, *, may_switch: bool) -> NDArray[np.bool_]:
         if away < resume:
             continue
         for back in leaps[position + 1 : position + _LOOK_AHEAD]:
-            size = min(abs(steps[away]), abs(steps[back]))
+            size, stay = min(abs(steps[away]), abs(steps[back])), known[away + 1 : back + 1]
             unrest = max(beside[away], beside[back + 2], abs(known[back + 1] - known[away]))
-            if back - away > max(_SPIKE_ROWS, _LONGEST_SHARE * len(known)) or size < _ABRUPT * unrest:
-                continue
-            stay = known[away + 1 : back + 1]
-            stuck = np.ptp(stay) == 0 and not low - size / 2 <= stay[0] <= high + size / 2
-            if len(stay) <= _SPIKE_ROWS or stuck or not may_switch:
+            if len(stay) > _SPIKE_ROWS:
+                stuck = np.ptp(stay) == 0 and not low - size / 2 <= stay[0] <= high + size / 2
+                if len(stay) > _LONGEST_SHARE * len(known) or (may_switch and not stuck):
+                    break
+                unrest = max(unrest, beside[away + 2], beside[back])
+            if size >= _ABRUPT * unrest and np.abs(stay - known[away]).min() >= size / 2:
                 glitches[rows[away + 1 : back + 1]] = True
                 resume = back + 1
                 break

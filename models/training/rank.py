@@ -9,7 +9,7 @@ import numpy as np
 from models.errors import InputError
 from models.logs.log import Log
 from models.training.auto.experts import Workshop
-from models.training.auto.selection import select
+from models.training.auto.selection import GLANCE, select
 from models.training.checks import check_movement, check_roles
 from models.training.dataset import Channels, Dataset, Run, distinct_logs
 from models.training.fit import Progress, quietly
@@ -19,7 +19,6 @@ MOST_CANDIDATES = 100
 _MOST_PAIRS = 20
 _LONGEST_RUN_ROWS = 50_000
 _SAMPLE_ROWS = 4000
-_EFFORT = 0.5  # of the trials that `train` makes
 _LEAST_KNOWN = 0.5  # of the rows; with fewer, a probe's score would not compare with the others'
 
 
@@ -104,5 +103,5 @@ def _thinned(run: Run) -> Run:
 
 
 def _score(data: Dataset) -> Entry:
-    mae, maxae = overall(data.measure(select(Workshop(data), lambda: None, _EFFORT).blend))
+    mae, maxae = overall(data.measure(select(Workshop(data), GLANCE, lambda: None).blend))
     return Entry(list(data.channels.references), mae, maxae)

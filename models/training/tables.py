@@ -17,7 +17,7 @@ def number(value: float | None, digits: int = 3) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.0%}"
 
 
@@ -50,8 +50,8 @@ def _scores_table(name: str, evaluation: Evaluation) -> Table:
             site,
             *map(number, (score.mae, score.maxae, score.rmse)),
             *(number(r2, 4) for r2 in (score.r2, score.r2_paper)),
-            _percent(score.covered),
-            _percent(evaluation.good_share(site)),
+            percent(score.covered),
+            percent(evaluation.good_share(site)),
         ]
         for site, score in evaluation.scores().items()
     ]

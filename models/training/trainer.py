@@ -68,6 +68,8 @@ def train(
     estimates = fit.rivals | {COPY: np.broadcast_to(data.inputs[:, 1:2], data.targets.shape)}
     rivals = {name: data.measure(found) for name, found in estimates.items()}
     left_out += [
-        f"{run.name}: left out {rows} rows of {name} ({why})" for run in runs for name, rows, why in run.left_out
+        f"{run.name}: left out {rows} row{'s' * (rows > 1)} of {name} ({why})"
+        for run in runs
+        for name, rows, why in run.left_out
     ]
     return Trained(data, fit, scores, rivals, left_out, validation)

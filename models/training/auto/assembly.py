@@ -6,25 +6,22 @@ import numpy as np
 
 from models.errors import InputError
 from models.estimators.auto import MOST_REFERENCES, MOST_SITES, AutoModel, AutoSite, StoredLayer
-from models.estimators.blend import Experts, share_of
+from models.estimators.blend import Experts, Margins, share_of
 from models.estimators.contract import Floats
 from models.estimators.lags import SUPPLY
 from models.estimators.network import Layer
-from models.training.auto.descent import TICK_STEPS, Plan, Tick
+from models.training.auto.descent import TICK_STEPS, Tick
 from models.training.auto.experts import Workshop
-from models.training.auto.selection import TRIAL_CORRECTION, TRIAL_MIXING, Selection, hedged, select, typical_error
+from models.training.auto.selection import DRIFT_SHARE, FULL, TRIAL, Selection, select, typical_error
 from models.training.dataset import Dataset
 from models.training.fit import PAPER, Fit, Progress, quietly, rounded
 from models.training.graybox import fit_graybox
 
-_CORRECTION, _CORRECTION_MEMBERS = TRIAL_CORRECTION._replace(steps=1200), 4
-_MIXING, _MIXING_MEMBERS = TRIAL_MIXING._replace(steps=3000), 6
-_PLANS: tuple[Plan, ...] = (TRIAL_CORRECTION, TRIAL_MIXING, _CORRECTION, _MIXING)
 _PAPER_WINS_BELOW = 0.9  # of the blend's held-out error, at every site
 
-_TYPICAL_ERRORS = 2.0  # in the margin
-_LEAST_MARGIN_C = 0.02
-_GAP_MARGIN = {True: 0.003, False: 0.01}  # by whether the held-out errors show how whole runs differ
+_MARGIN_MAES = 1.2
+_LEAST_MARGIN_C = 0.03
+_GAP_MARGIN = {True: 0.003, False: DRIFT_SHARE}  # by whether the held-out errors show how whole runs differ
 _LEAST_SUPPLY_WEIGHT = 0.1
 _COLD_START_ERRORS = 2.0
 _COLD_START_ROWS = 1000
@@ -38,16 +35,18 @@ def fit_auto(data: Dataset, progress: Progress = quietly) -> Fit:
         )
     paper = fit_graybox(data, lambda step, share: progress(step, 0.1 * share))
     progress("filtering the runs", 0.1)
-    workshop, ticks, last = Workshop(data), count(1), sum(plan.steps for plan in _PLANS) / TICK_STEPS
-    selection = select(workshop, lambda: progress("trying the candidates", 0.2 + 0.8 * next(ticks) / last))
+    workshop, ticks, last = Workshop(data), count(1), sum(plan.steps for plan in (*TRIAL, *FULL)) / TICK_STEPS
+    selection = select(workshop, TRIAL, lambda: progress("trying the candidates", 0.2 + 0.8 * next(ticks) / last))
     blend_error = typical_error(selection.blend, data.targets)
     if (typical_error(paper.held_out, data.targets) < _PAPER_WINS_BELOW * blend_error).all():
         note = "The paper's model did best on held-out data, so the file holds that model"
         return Fit(paper.model, paper.held_out, paper.margins, selection.candidates, [note, *paper.notes])
     model = _fit_all_rows(workshop, selection, lambda: progress("fitting the model", 0.2 + 0.8 * next(ticks) / last))
     _size_warmup(model, workshop.features)
-    experts = Experts(model)
-    margins = np.hstack([experts.estimate(part.T)[1] for part in np.array_split(workshop.features, 20)]).T
+    least, supply_weights, gap_share = Experts(model).margins
+    margins = Margins(least.T, supply_weights.T, gap_share).at(
+        selection.blend - workshop.reference, selection.spread, selection.novelty
+    )
     return Fit(model, selection.blend, margins, selection.candidates | {PAPER: paper.held_out})
 
 
@@ -57,13 +56,12 @@ def _fit_all_rows(workshop: Workshop, selection: Selection, tick: Tick) -> AutoM
     linear, supply_free = workshop.linear(everything), workshop.linear(everything, supply=False)
     correction = mixing = None
     if selection.correction_share.any():
-        weights = hedged(linear, supply_free, selection.supply_free_share)
-        *hidden, last = workshop.correction(_CORRECTION, everything * _CORRECTION_MEMBERS, weights, tick)
+        *hidden, last = workshop.correction(FULL.correction, everything, linear, tick)
         shares = selection.correction_share[:, None]
         correction = _stored([*hidden, Layer(last.weights * shares, last.biases * shares)])
     if selection.mixing_pays:
-        mixing = _stored(workshop.mixing(_MIXING, everything * _MIXING_MEMBERS, tick))
-    margins = _TYPICAL_ERRORS * typical_error(selection.blend, data.targets) + _LEAST_MARGIN_C
+        mixing = _stored(workshop.mixing(FULL.mixing, everything, tick))
+    margins = _MARGIN_MAES * np.nanmean(np.abs(selection.blend - data.targets), axis=0) + _LEAST_MARGIN_C
     leaning = share_of(selection.linear_error, selection.mixing_error) * np.minimum(np.abs(linear[0, :, SUPPLY]), 1.0)
     sites = {
         name: AutoSite(

@@ -21,26 +21,28 @@ Tick = Callable[[], None]  # called every `TICK_STEPS`
 
 
 class Plan(NamedTuple):
+    members: int
     hidden: tuple[int, ...]
     steps: int
     rate: float
     blur: float = 0.0  # noise on the features, so that a network does not recognise a run by its fine detail
 
-    def scaled(self, effort: float) -> "Plan":
-        return self._replace(steps=round(self.steps * effort))
-
 
 class Lesson(NamedTuple):
     features: Array  # (rows, features), of the order of 1
-    wanted: Array  # (members or 1, rows, sites); NaN is no value
+    wanted: Array  # (choices or 1, rows, sites); NaN is no value
     anchors: Array | None  # (rows, anchors); with them, the outputs are those that `between` reads
 
 
 def descend(plan: Plan, lesson: Lesson, choices: list[Mask], tick: Tick) -> list[Layer]:
-    """One member for each choice of rows, which it learns from alone. The outputs are in the units of `wanted`."""
+    """A committee for each choice of rows, one after the other. The outputs are in the units of `wanted`."""
     features, wanted, anchors = lesson
     random = np.random.default_rng(0)
-    members, sites, spread = len(choices), wanted.shape[2], float(np.nanstd(wanted, axis=1).mean()) + 1e-6
+    members, sites, spread = (
+        len(choices) * plan.members,
+        wanted.shape[2],
+        float(np.nanstd(wanted, axis=1).mean()) + 1e-6,
+    )
     per_site = 1 if anchors is None else 1 + anchors.shape[1]
     sizes = [features.shape[1], *plan.hidden, sites * per_site]
     parameters, layers = _allocate(members, sizes)
@@ -49,11 +51,11 @@ def descend(plan: Plan, lesson: Lesson, choices: list[Mask], tick: Tick) -> list
         weights[:] = random.normal(size=weights.shape) / np.sqrt(weights.shape[2])
     mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
     features = features.astype(np.float32)
-    wanted = np.broadcast_to((wanted / spread).astype(np.float32), (members, *wanted.shape[1:]))
+    wanted = np.broadcast_to((wanted / spread).astype(np.float32), (len(choices), *wanted.shape[1:]))
     anchors = None if anchors is None else (anchors / spread).astype(np.float32)
-    batches = np.stack([random.choice(np.flatnonzero(rows), (plan.steps, _BATCH)) for rows in choices], axis=1)
+    batches = np.hstack([random.choice(np.flatnonzero(rows), (plan.steps, plan.members, _BATCH)) for rows in choices])
     blurs = plan.blur * random.standard_normal((_BLURS, features.shape[1], _BATCH), np.float32)
-    each = np.arange(members)[:, None]
+    each = np.arange(members)[:, None] // plan.members
     for step, batch in enumerate(batches, start=1):
         values = activations(layers, _rows_last(features[batch]) + blurs[step % len(blurs)])
         error = _output_error(

@@ -51,7 +51,7 @@ class Workshop:
         return estimates
 
     def correction(self, plan: Plan, choices: list[Mask], linear: Floats, tick: Tick) -> list[Layer]:
-        """Networks for what the linear expert misses: one for each choice of rows and its linear fit."""
+        """Networks for what the linear expert misses, given its fit to each choice of rows."""
         scaling = np.diag(1 / self._scales())
         lesson = Lesson((self.features - self._centres) @ scaling.T, self.wanted - self.apply(linear), None)
         return self._unscaled(descend(plan, lesson, choices, tick), scaling)

@@ -6,25 +6,40 @@ import numpy as np
 
 from models.estimators.blend import mixing_share, novelty_envelope, share_of
 from models.estimators.contract import Floats
-from models.estimators.network import activations, between
+from models.estimators.network import Committee, Layer
 from models.training.auto.descent import Plan, Tick
 from models.training.auto.experts import Workshop
+from models.training.dataset import Dataset
 
-TRIAL_CORRECTION = Plan(hidden=(32, 32), steps=500, rate=0.01)
-TRIAL_MIXING = Plan(hidden=(32, 32, 32), steps=800, rate=0.03, blur=0.015)
+
+class Effort(NamedTuple):
+    correction: Plan
+    mixing: Plan
+
+
+FULL = Effort(
+    correction=Plan(members=4, hidden=(32, 32), steps=1200, rate=0.01),
+    mixing=Plan(members=6, hidden=(32, 32, 32), steps=3000, rate=0.03, blur=0.015),
+)
+# For each fold:
+TRIAL = Effort(FULL.correction._replace(members=2, steps=500), FULL.mixing._replace(members=3, steps=800))
+GLANCE = Effort(FULL.correction._replace(members=1, steps=200), FULL.mixing._replace(members=1, steps=400))
+
+DRIFT_C, DRIFT_SHARE = 0.05, 0.02  # from run to run, probes drift by this, and by this share of their difference
 _MOST_SUPPLY_FREE = 0.35
-_DRIFT_C, _DRIFT_SHARE = 0.05, 0.02  # between runs, probes drift by this, and by this share of a difference
 _HOPELESS = 2.5  # with this many times a rival's error at every site, the mixing expert is left out of the model
 _LEAST_CORRECTION = 0.15  # and so is the correction, with less say than this
 
 
 class Selection(NamedTuple):
-    """The estimates are held-out, and (rows, sites); the rest is by site."""
-
+    # Held-out, and (rows, sites):
     candidates: dict[str, Floats]
     blend: Floats
+    spread: Floats
+    novelty: Floats  # (2, rows, 1)
+    # By site:
     supply_free_share: Floats
-    correction_share: Floats  # all zero where it does not pay
+    correction_share: Floats  # all zero if it does not pay
     linear_error: Floats
     mixing_error: Floats
     mixing_pays: bool
@@ -36,52 +51,67 @@ def typical_error(estimates: Floats, truth: Floats) -> Floats:
     return error
 
 
-def hedged(linear: Floats, supply_free: Floats, share: Floats) -> Floats:
-    return linear + share[:, None] * (supply_free - linear)
-
-
-def select(workshop: Workshop, tick: Tick, effort: float = 1.0) -> Selection:
+def select(workshop: Workshop, effort: Effort, tick: Tick) -> Selection:
     data = workshop.data
-    folds = data.held_out()
-    rests = [~rows for rows in folds]
+    rests = [~rows for rows in data.held_out()]
 
-    def held_out(by_fold: Floats) -> Floats:
-        return by_fold[data.folds, np.arange(len(data.folds))] + workshop.reference
-
-    def error_of(estimates: Floats) -> Floats:
+    def error_of(gaps: Floats) -> Floats:
         """The sites of one vessel mostly favour the same expert, so each borrows from the others."""
-        errors = typical_error(estimates, data.targets)
+        errors = typical_error(gaps, workshop.wanted)
         pooled: Floats = np.sqrt(errors * errors.mean())
         return pooled
 
+    weights = workshop.linear(rests)
+    linear, supply_free = (
+        workshop.apply(fits)[data.folds, np.arange(len(data.folds))]
+        for fits in (weights, workshop.linear(rests, supply=False))
+    )
     # A supply probe sees only part of the surroundings, so a small change in it may mean nothing.
-    both = workshop.linear(rests), workshop.linear(rests, supply=False)
-    drift = _DRIFT_C + _DRIFT_SHARE * np.nanmean(np.abs(workshop.wanted), axis=0)
-    with_supply, without = (error_of(held_out(workshop.apply(weights))) + drift for weights in both)
-    supply_free_share = np.minimum(share_of(without, with_supply), _MOST_SUPPLY_FREE)
-    weights = hedged(*both, supply_free_share)
-    corrections = workshop.correction(TRIAL_CORRECTION.scaled(effort), rests, weights, tick)
-    mixings = workshop.mixing(TRIAL_MIXING.scaled(effort), rests, tick)
-    linear = held_out(workshop.apply(weights))
-    corrected, mixed = np.empty((2, *linear.shape))
-    novelty = np.zeros((2, len(linear), 1))
+    drift = DRIFT_C + DRIFT_SHARE * np.nanmean(np.abs(workshop.wanted), axis=0)
+    supply_free_share = np.minimum(share_of(error_of(supply_free) + drift, error_of(linear) + drift), _MOST_SUPPLY_FREE)
+    linear += supply_free_share * (supply_free - linear)
+
+    correction = _votes(workshop, workshop.correction(effort.correction, rests, weights, tick), None)
+    candidates = {"linear": linear, "linear, corrected": linear + correction[0]}
+    correction_share = share_of(error_of(linear + correction[0]), error_of(linear))
+    correction_share *= correction_share.max() > _LEAST_CORRECTION
+    verdict = correction_share * correction
+    verdict[0] += linear
+
+    mixed = _votes(workshop, workshop.mixing(effort.mixing, rests, tick), workshop.anchors)
+    linear_error, mixing_error = error_of(verdict[0]), _handicap(workshop) * error_of(mixed[0])
+    mixing_pays, novelty = bool((mixing_error < _HOPELESS * linear_error).any()), _novelty(data)
+    if mixing_pays:
+        verdict += mixing_share(mixing_error, linear_error, novelty) * (mixed - verdict)
+    return Selection(
+        {name: gaps + workshop.reference for name, gaps in (candidates | {"mixing": mixed[0]}).items()},
+        verdict[0] + workshop.reference,
+        verdict[1],
+        novelty,
+        supply_free_share,
+        correction_share,
+        linear_error,
+        mixing_error,
+        mixing_pays,
+    )
+
+
+def _votes(workshop: Workshop, layers: list[Layer], anchors: Floats | None) -> Floats:
+    """(2, rows, sites): the value and the spread, each row by the members that did not see its fold."""
+    folds, verdict = workshop.data.held_out(), np.empty((2, *workshop.wanted.shape))
+    size = len(layers[0].weights) // len(folds)
     for fold, rows in enumerate(folds):
-        seen, own = workshop.features[rows].T, slice(fold, fold + 1)
-        corrected[rows] = linear[rows] + activations([layer.of(own) for layer in corrections], seen)[-1][0].T
-        offset, mean, _ = between(activations([layer.of(own) for layer in mixings], seen)[-1], workshop.anchors[rows].T)
-        mixed[rows] = (offset + mean)[0].T + workshop.reference[rows]
+        committee = Committee([layer.of(slice(fold * size, (fold + 1) * size)) for layer in layers])
+        verdict[:, rows] = committee.vote(workshop.features[rows].T, None if anchors is None else anchors[rows].T).mT
+    return verdict
+
+
+def _novelty(data: Dataset) -> Floats:
+    novelty = np.zeros((2, len(data.folds), 1))
+    for rows in data.held_out():
         distance = novelty_envelope(data.channels.inputs, data.ranges(~rows)).distance(data.inputs[rows])
         novelty[:, rows, 0] = 0.0 if distance is None else distance.T
-
-    correction_share = share_of(error_of(corrected), error_of(linear))
-    correction_share *= correction_share.max() > _LEAST_CORRECTION
-    blend = linear + correction_share * (corrected - linear)
-    linear_error, mixing_error = error_of(blend), _handicap(workshop) * error_of(mixed)
-    mixing_pays = bool((mixing_error < _HOPELESS * linear_error).any())
-    if mixing_pays:
-        blend += mixing_share(mixing_error, linear_error, novelty) * (mixed - blend)
-    candidates = {"linear": linear, "linear, corrected": corrected, "mixing": mixed}
-    return Selection(candidates, blend, supply_free_share, correction_share, linear_error, mixing_error, mixing_pays)
+    return novelty
 
 
 def _handicap(workshop: Workshop) -> float:

@@ -1,0 +1,167 @@
+import json
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from models.errors import InputError
+from models.estimators.lags import LagBank
+from models.estimators.modelfile import load_model, model_id, save_model
+from models.estimators.network import between
+from models.logs.log import Log
+from models.sensor import replay
+from models.training.auto import descent
+from models.training.auto.timescales import choose_timescales
+from models.training.dataset import Channels, Dataset, Run
+from models.training.evaluation import evaluate
+from models.training.fit import PAPER
+from models.training.trainer import train
+from tests.models.contract import Contract
+from tests.models.training.plants import CHANNELS, core, lag, make_run, upper_layer
+
+
+def curved(supply, reference):
+    return core(supply, reference) + 0.03 * (lag(reference, 25) - 30) ** 2
+
+
+def tank_run(seed, rows=2500):
+    return make_run(upper_layer, seed, rows, Z=curved)
+
+
+@cache
+def tank(kind="auto"):
+    return train([tank_run(0)], Channels("TS", ["X"], ["Y", "Z"]), kind)
+
+
+@cache
+def cell():
+    return train([make_run(core)], CHANNELS)
+
+
+class TestContract(Contract):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def model(cls):
+        assert tank().model.mixing
+        assert tank().model.correction
+        return tank().model
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def centre(cls):
+        return np.array([11.5, 30.0])
+
+
+def test_beats_the_paper_on_another_run_and_covers_it():
+    auto, paper = (evaluate(tank(kind).model, [tank_run(1)]).scores() for kind in ("auto", "graybox"))
+    for site in "YZ":
+        assert auto[site].mae < paper[site].mae / 4
+        assert auto[site].covered > 0.9
+        assert auto[site].margin < paper[site].margin / 2
+    assert PAPER in tank().rivals
+
+
+def test_a_linear_plant_gets_no_mixing_and_extrapolates_under_a_flag():
+    run = make_run(core, seed=1)
+    warmer = replace(run, channels={name: values + 40 for name, values in run.channels.items()})
+    near, far = replay(cell().model, run), replay(cell().model, warmer)
+    assert cell().model.mixing is None
+    assert np.abs(far.values[:, 0] - warmer.channels["Y"]).mean() < 0.3
+    assert set(far.flags.flat) == {"uncertain:extrapolating"}
+    assert np.median(far.margins) > 5 * np.median(near.margins)
+
+
+def test_far_from_the_training_data_the_networks_give_way():
+    times, rows = np.arange(3.0), np.array([[10.0, 90.0]] * 3)
+    linear = tank().model.model_copy(update={"mixing": None})
+    assert tank().model.estimator().update(times, rows).values == pytest.approx(
+        linear.estimator().update(times, rows).values, abs=0.01
+    )
+
+
+def test_a_start_in_mid_run_is_flagged_and_covered():
+    run, model = make_run(core), cell().model
+    warm, covered = replay(model, run), []
+    for start in range(100, 800, 50):
+        cold = replay(model, Log("", run.time_s[start:], {name: run.channels[name][start:] for name in model.inputs}))
+        assert cold.flags[0, 0] == "uncertain:warming-up"
+        assert cold.flags[-1, 0] == "good"
+        assert cold.margins[0, 0] > 3 * warm.margins[start, 0]
+        covered += list(np.abs(cold.values[:60, 0] - run.channels["Y"][start : start + 60]) <= cold.margins[:60, 0])
+    assert np.mean(covered) > 0.85
+
+
+def test_a_log_repeated_at_ten_hertz_gives_the_same_estimates():
+    run = tank_run(1, rows=300)
+    fast = Log("", np.arange(3000) / 10, {name: values.repeat(10) for name, values in run.channels.items()})
+    assert replay(tank().model, fast).values[::10] == pytest.approx(replay(tank().model, run).values, abs=1e-6)
+
+
+def test_noise_is_smoothed():
+    model = train([make_run(core, noise=0.5)], CHANNELS).model
+    run = make_run(core, seed=1, noise=0.5)
+    assert np.abs(np.diff(replay(model, run).values[:, 0], 2)).mean() < np.abs(np.diff(run.channels["X"], 2)).mean() / 5
+
+
+def test_training_is_repeatable():
+    assert model_id(train([make_run(core)], CHANNELS).model) == model_id(cell().model)
+
+
+def test_a_longer_log_of_one_plant_gets_the_same_timescales():
+    short, long = (
+        choose_timescales(Dataset([Run("", run.time_s, run.channels)], CHANNELS))
+        for run in (make_run(core, rows=rows) for rows in (10_000, 100_000))
+    )
+    assert long.lags_s[0] == short.lags_s[0]
+    assert long.peaks_s == pytest.approx(short.peaks_s, rel=0.3)
+
+
+def test_filters_answer_a_step_and_a_pulse_as_their_closed_forms():
+    bank = LagBank(2, 1.0, 0.0, [10.0], [20.0])
+    times = np.arange(42.0)
+    features = dict(zip(bank.features, bank.update(times, np.c_[times > 0, 5.0 * (times == 0)]), strict=True))
+    assert features["lag", 0, 10.0][1:] == pytest.approx(-np.exp(-times[:-1] / 10))
+    assert features["highest", 1, 20.0][1:] == pytest.approx(5 * np.exp(-times[:-1] / 20))
+    assert features["lowest", 1, 20.0] == pytest.approx(0)
+
+
+def test_the_gradient_of_the_shares_agrees_with_differences():
+    random = np.random.default_rng(0)
+    outputs, anchors, nudge = (
+        random.normal(size=(2, 8, 5)),
+        random.normal(size=(2, 3, 5)),
+        random.normal(size=(2, 8, 5)),
+    )
+
+    def loss(values):
+        offset, mean, _ = between(values, anchors)
+        return np.abs(mean + descent._OFFSET_GAIN * offset - 9).sum() / descent._BATCH
+
+    gradient = descent._output_error(outputs, np.full((2, 2, 5), 9.0), anchors)
+    assert (loss(outputs + 1e-6 * nudge) - loss(outputs)) / 1e-6 == pytest.approx((gradient * nudge).sum(), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda model: model["mixing"].pop(),
+        lambda model: model["mixing"][1]["weights"].pop(),
+        lambda model: model["mixing"][1]["weights"][0][3].pop(),
+        lambda model: model["correction"][0].update(weights=[], biases=[]),
+        lambda model: model["correction"][0]["biases"][0].__setitem__(0, "1"),
+        lambda model: model["lags_s"].pop(),
+        lambda model: model["lags_s"].__setitem__(0, 0),
+        lambda model: model["sites"].pop("Z"),
+        lambda model: model["sites"]["Y"]["linear"].pop(),
+        lambda model: model["ranges"].pop("X"),
+        lambda model: model.update(references=["TS"]),
+    ],
+)
+def test_a_damaged_file_is_refused(damage, tmp_path):
+    path = tmp_path / "model.json"
+    save_model(tank().model, path)
+    damage(content := json.loads(path.read_text()))
+    path.write_text(json.dumps(content))
+    with pytest.raises(InputError, match=r"model\.json: "):
+        load_model(path)

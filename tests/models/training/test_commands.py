@@ -1,0 +1,98 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.models.training.plants import ROLES, core, lag, make_run, papers_site, saved
+from tests.support import ROOT
+
+
+@pytest.fixture
+def runs(tmp_path):
+    return [saved(make_run(papers_site, seed), tmp_path) for seed in (0, 1)]
+
+
+@pytest.fixture
+def model(cli, runs, tmp_path):
+    assert cli("train", runs[0], *ROLES, "--model", "graybox", "-o", tmp_path / "model.json").status == 0
+    return tmp_path / "model.json"
+
+
+def test_a_training_run_is_known_by_its_content(cli, model, runs, tmp_path):
+    first = make_run(papers_site, 0)
+    renamed = saved(replace(first, source="other.csv", time_s=first.time_s + 500), tmp_path)
+    namesake = runs[1].replace(runs[0])
+    found = json.loads(cli("evaluate", model, renamed, namesake, "--json").out)
+    assert [log["held_out"] for log in found["logs"]] == [False, True]
+    assert found["held_out"] is False
+    assert {"mae", "maxae", "rmse", "r2", "r2_paper", "covered"} < set(found["sites"]["Y"])
+    assert "not held-out" in cli("evaluate", model, renamed).out
+
+
+def test_validation_scores_go_into_the_file_and_not_into_the_fit(cli, model, runs, tmp_path):
+    path = tmp_path / "validated.json"
+    cli("train", runs[0], *ROLES, "--model", "graybox", "--validate", runs[1], "-o", path)
+    validated, evaluated = json.loads(path.read_text()), json.loads(cli("evaluate", model, runs[1], "--json").out)
+    assert validated["sites"] == json.loads(model.read_text())["sites"]
+    assert validated["training"]["scores"]["Y"]["method"] == "held-out: run1.csv"
+    assert validated["training"]["scores"]["Y"]["mae"] == pytest.approx(evaluated["sites"]["Y"]["mae"], abs=1e-4)
+
+
+def test_against_shows_both_models(cli, model, runs, tmp_path):
+    content = json.loads(model.read_text())
+    content["sites"]["Y"]["alpha"] += 1
+    del content["training"]
+    (current := tmp_path / "current.json").write_text(json.dumps(content))
+    found = json.loads(cli("evaluate", model, runs[1], "--against", current, "--json").out)
+    assert found["against"]["sites"]["Y"]["bias"] == pytest.approx(found["sites"]["Y"]["bias"] + 1)
+    assert found["against"]["held_out"] is None
+    assert cli("evaluate", model, runs[1], "--against", current).out.split()[-1] == "new"
+
+
+def test_reports_stand_alone_and_keep_names_as_text(cli, tmp_path):
+    name = "<b>Y & $x^$"
+    log = saved(make_run(core, **{name: core}), tmp_path)
+    model, pages = tmp_path / "model.json", [tmp_path / "train.html", tmp_path / "evaluate.html"]
+    assert cli("train", log, *ROLES[:-1], name, "-o", model, "--report", pages[0]).status == 0
+    assert cli("evaluate", model, log, "--report", pages[1]).status == 0
+    for html in (page.read_text() for page in pages):
+        assert "&lt;b&gt;Y &amp; $x^$" in html
+        assert "<b>Y" not in html
+        assert 'src="data:' in html
+        assert "http" not in html.replace("http-equiv", "").split("base64")[0]
+    assert all(
+        words in pages[0].read_text() for words in ("paper&#39;s model", "copying the reference", "Coefficients")
+    )
+
+
+def test_mistakes_exit_with_two_and_lose_nothing(cli, model, runs, tmp_path):
+    before = runs[0].read_bytes()
+    first = make_run(papers_site)
+    inputs = saved(replace(first, source="inputs.csv", channels={n: first.channels[n] for n in ("TS", "X")}), tmp_path)
+    for words, cause in [
+        (["train", runs[0], *ROLES, "-o", runs[0]], "would be overwritten"),
+        (["train", runs[0], *ROLES, "-o", model, "--report", model], "both the model and the report"),
+        (["train", runs[0], *ROLES, "--target", "Q", "-o", model], "no channel 'Q'"),
+        (["train", runs[0], *ROLES, "--validate", inputs, "-o", model], "inputs.csv: no channel 'Y'"),
+        (["evaluate", model, inputs], "nothing to compare with"),
+        (["evaluate", model, runs[0], "--report", model], "would be overwritten"),
+        (["evaluate", next((ROOT / "config").glob("*.json")), runs[0]], "run0.csv"),
+        (["rank", inputs, "--supply", "TS", "--target", "X"], "nothing to rank"),
+    ]:
+        done = cli(*words)
+        assert (done.status, cause in done.err) == (2, True), done.err
+    assert runs[0].read_bytes() == before
+
+
+def test_rank_finds_the_probe_and_the_pair_that_carry_the_site(cli, tmp_path):
+    others = {"W": lambda _, x: x[::-1], "far": lambda _, x: np.roll(x, 300), "dead": lambda _, x: 0 * x}
+    log = saved(make_run(lambda _, x: lag(0.8 * x + 0.2 * x[::-1], 10), **others), tmp_path)
+    done = cli("rank", log, "--supply", "TS", "--target", "Y", "--json")
+    entries = json.loads(done.out)
+    assert sorted(entries[0]["references"]) == ["W", "X"]
+    assert next(entry for entry in entries if len(entry["references"]) == 1)["references"] == ["X"]
+    assert entries == sorted(entries, key=lambda entry: entry["mae"])
+    assert "Left out dead" in done.err
+    advice = cli("rank", log, "--supply", "TS", "--target", "Y", "--reference", "X", "--reference", "W").out
+    assert "Keep X. A second probe would cut the MAE by 9" in advice

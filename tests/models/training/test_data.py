@@ -1,0 +1,93 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from models.errors import InputError
+from models.logs.reader import read_log
+from models.training.dataset import Channels, Dataset, Run
+from models.training.glitches import find_glitches
+from models.training.trainer import train
+from tests.models.training.plants import CHANNELS, make_run, papers_site
+from tests.support import SHARED
+
+RUN = make_run(papers_site)
+
+
+def changed(log=RUN, **channels):
+    return replace(log, channels=log.channels | channels)
+
+
+def coefficients(*logs):
+    site = train(logs, CHANNELS, "graybox").model.sites["Y"]
+    return [site.alpha, site.beta, site.delta]
+
+
+@pytest.mark.parametrize("name", ["TS", "X", "Y"])
+@pytest.mark.parametrize(("rows", "fault"), [(1, 4), (3, -40), (1, 3000), (30, np.nan), (30, None)])
+def test_spikes_and_dropouts_do_not_bend_the_fit(name, rows, fault):
+    values = RUN.channels[name].copy()
+    for start in (150, 430, 700):
+        values[start : start + rows] = 0.0 if fault is None else values[start : start + rows] + fault
+    assert coefficients(changed(**{name: values})) == pytest.approx(coefficients(RUN), rel=0.06)
+
+
+def test_what_was_left_out_is_told():
+    values = RUN.channels["Y"].copy()
+    values[300] += 50
+    values[500:520] = np.nan
+    assert sorted(train([changed(Y=values)], CHANNELS, "graybox").left_out) == [
+        "run0.csv: left out 1 row of Y (spike)",
+        "run0.csv: left out 20 rows of Y (no-value)",
+    ]
+
+
+def test_a_supply_that_switches_is_no_glitch():
+    supply = RUN.channels["TS"] + 20 * (np.arange(900) // 50 % 6 == 3)
+    assert not find_glitches(supply, may_switch=True).any()
+
+
+@pytest.mark.shared
+def test_measured_runs_have_next_to_no_glitches():
+    logs = [read_log(path) for path in (SHARED / "rigs").glob("*/*.csv") if path.stem != "probes_fail"]
+    found = [find_glitches(values, may_switch=False) for log in logs for values in log.channels.values()]
+    assert np.concatenate(found).mean() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("log", "reason"),
+    [
+        (changed(X=np.full(900, 25.0)), "too little movement.*reference X"),
+        (changed(X=np.random.default_rng(0).normal(25, 0.4, 900)), "too little movement.*noise"),
+        (changed(Y=np.full(900, 25.0)), "too little movement.*target Y"),
+        (changed(Y=np.full(900, np.nan)), "0 rows hold"),
+        (make_run(papers_site, rows=12), "a fit needs 30"),
+        (replace(RUN, time_s=np.zeros(900)), "never advances"),
+    ],
+)
+def test_data_that_cannot_identify_a_model_is_refused(log, reason):
+    with pytest.raises(InputError, match=reason):
+        train([log], CHANNELS)
+
+
+def test_a_channel_has_one_role():
+    with pytest.raises(InputError, match="'X' is given twice"):
+        train([RUN], Channels("TS", ["X"], ["x"]))
+
+
+def test_calibrations_are_kept_and_must_agree():
+    first = replace(RUN, calibrations={"X": (0.3, 1.0)})
+    assert train([first], CHANNELS, "graybox").model.training.calibrations == {"X": (0.3, 1.0)}
+    with pytest.raises(InputError, match=r"run1\.csv: X was recorded with offset 0 .* run0\.csv with 0\.3"):
+        train([first, replace(make_run(papers_site, 1), calibrations={"X": (0.0, 1.0)})], CHANNELS)
+
+
+def test_a_copy_of_a_run_does_not_pass_for_held_out():
+    trained = train([RUN, replace(RUN, source="a.csv"), replace(RUN, source="b.csv")], CHANNELS, "graybox")
+    assert "blocks of time" in trained.data.method
+    assert "b.csv: left out, since it holds the same readings as run0.csv" in trained.left_out
+
+
+def test_three_runs_are_held_out_whole():
+    data = Dataset([Run.of(make_run(papers_site, seed), CHANNELS) for seed in range(3)], CHANNELS)
+    assert data.folds.tolist() == [0] * 900 + [1] * 900 + [2] * 900
