@@ -13,7 +13,7 @@ from models.field.surfaces.base import Range, ScaledSurface, Scaling, Settings
 
 RBF_SPACE = {"centres": Range(50, 500, 800), "width": Range(0.7, 2.5, 5.0)}  # the width is in centres' spacings
 POLYNOMIAL_SPACE = {"degree": Range(2, 20, 30)}
-SVR_SPACE = {"gamma": Range(1.0, 30, 200.0), "C": Range(0.3, 30, 300.0), "epsilon": Range(0.002, 0.01, 0.1)}
+SVR_SPACE = {"gamma": Range(1.0, 30, 200.0), "C": Range(0.3, 30, 100.0), "epsilon": Range(0.002, 0.01, 0.1)}
 _MOST_ROWS, _MOST_TERMS = 30_000, 800
 _SVR_ROWS = 3000  # its cost grows with their square, or faster
 _SVR_STEPS_PER_ROW = 150
