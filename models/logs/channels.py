@@ -20,9 +20,13 @@ BEYOND_ANY_READING = 1e30  # SCPI instruments write 9.9E+37
 NEAR = 0.03  # of a code's size
 
 _ROW_NUMBER = re.compile(
-    r"(?i)\W*(?:no|nr|id|number|index|row|record|scan|sample|sweep|reading)?[\W_]*(?:no|number)?\W*"
+    r"(?i)\W*(?:no|nr|id|number|index|row|record|entry|scan|sample|sweep|reading)?[\W_]*(?:no|number|id)?\W*"
 )
-_PROBE_NAME = re.compile(r"(?i)(?:sensor|probe|channel|tag|entity|variable|device)?[ _]?(?:name|id)?")
+_PROBE_NAME = re.compile(
+    r"(?i)_?(?:sensor|probe|channel|tag|entity|variable|device|field|location|node|address|serial|(?=name|id))"
+    r"[ _]?(?:name|id|number)?"
+)
+MAX_PROBES = 100
 
 
 def drop_events(table: Table) -> None:
@@ -37,19 +41,36 @@ def drop_events(table: Table) -> None:
         table.keep(~events)
 
 
+def refuse_mixed_probes(table: Table) -> None:
+    """A log with one row per probe and reading would pass for a single channel that jumps about."""
+    few_values = sum(column.numeric and not is_counter(column) for column in table.fields) <= 3
+    for column in table.fields:
+        if _PROBE_NAME.fullmatch(column.name) and (probes := _probes_in(column, few_values)):
+            raise InputError(
+                f"{table.source}, column {column.name!r}: the rows belong to different probes "
+                f"({', '.join(probes[:3])}). Export the log with one column for each probe"
+            )
+
+
+def _probes_in(column: Column, few_values: bool) -> list[str]:
+    """Names that each recur, or whole numbers that take strict turns."""
+    if not column.numeric:
+        counts = column.texts.values()
+        recur = len(counts) > 1 and min(counts) > 1 and (few_values or max(counts) - min(counts) <= 1)
+        return list(column.texts) if recur else []
+    values = column.values[: 3 * MAX_PROBES]
+    numbers = np.unique(values)
+    turn = len(numbers)
+    in_turn = 1 < turn <= len(values) / 2 and not (numbers % 1).any() and (values[turn:] == values[:-turn]).all()
+    return [f"{number:g}" for number in numbers] if in_turn else []
+
+
 def channel_columns(table: Table, axis: Axis) -> list[Column]:
     own = own_time(table)
     others = [column for column in table.fields if column.name not in axis.columns and column is not own]
     channels = [column for column in others if (column.numeric if own else _holds_readings(table, column))]
     if not channels:
         raise InputError(f"{table.source}: no column of readings beside the time. Export the log with its channels")
-    for column in others:
-        takes_turns = not column.numeric and len(column.texts) > 1 and min(column.texts.values()) > 1
-        if takes_turns and len(channels) <= 2 and _PROBE_NAME.fullmatch(column.name):
-            raise InputError(
-                f"{table.source}, column {column.name!r}: the rows belong to different probes "
-                f"({', '.join(list(column.texts)[:3])}). Export the log with one column for each probe"
-            )
     names = {column.name for column in channels}
     if left_out := [column.name for column in others if column.name not in names and column.filled.any()]:
         table.notes.append(f"Not channels, since they hold text, times or row numbers: {', '.join(left_out)}.")

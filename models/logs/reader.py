@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from models.errors import InputError
-from models.logs.channels import blank_overloads, channel_columns, drop_events
+from models.logs.channels import blank_overloads, channel_columns, drop_events, refuse_mixed_probes
 from models.logs.log import Floats, Log
 from models.logs.options import AUTOMATIC
 from models.logs.options import ReadOptions as ReadOptions
@@ -15,11 +15,12 @@ from models.logs.table import Table, read_table
 from models.logs.temperatures import convert_to_celsius
 from models.logs.timing.axis import Axis, own_time, read_axis
 from models.logs.timing.clocks import without_summer_time
-from models.logs.timing.ordering import is_coarse, refuse_or_sort, spread
+from models.logs.timing.ordering import is_coarse, refuse_or_sort, spread, with_missing_times
 
 
 def read_log(path: Path, options: ReadOptions = AUTOMATIC) -> Log:
     table = read_table(path, options)
+    refuse_mixed_probes(table)
     drop_events(table)
     axis = read_axis(table, options)
     table.notes += axis.notes
@@ -37,7 +38,8 @@ def read_log(path: Path, options: ReadOptions = AUTOMATIC) -> Log:
 
 def _put_in_order(table: Table, axis: Axis) -> Floats:
     """Leave the table with the rows that have a time, oldest first, and give those times."""
-    notes, times = table.notes, axis.seconds
+    notes = table.notes
+    times = with_missing_times(axis.seconds, table.line_numbers, notes)
     if (timeless := np.isnan(times)).any():
         lines = count_lines(table.line_numbers[timeless])
         if timeless.all() or timeless.sum() > max(10, len(times) / 5):

@@ -22,6 +22,7 @@ _IN_TITLE = re.compile(
 )
 _DIFFERENCE = re.compile(r"(?i:delta|diff|\brise\b|superheat|subcool)|[Δ∆]|(?<![A-Za-z])d_?[A-Z]?T")
 _UNIT_HEADING = re.compile(r"(?i)unit|einheit|scale|^column \d+$")
+_BEFORE_UNIT = re.compile(r"(?i)^.*temp\w* ")  # as in `T1 KTemp F`
 _OTHER_QUANTITY = re.compile(r"(?i)humid|\brh\b|flow|press|level|speed|volt|power|valve|pump|duty")
 
 
@@ -70,10 +71,11 @@ def _scales(table: Table, channels: list[Column], given: str | None) -> dict[Col
 
 def _units_held_by(column: Column) -> set[str]:
     """Meters write the unit in a column beside the value. Under another heading, a bare letter is a type or a state."""
-    units = set(map(unit_in, column.texts))
-    if column.numeric or "" in units:
-        return set()
-    return units if _UNIT_HEADING.search(column.name) else {unit for unit in units if len(unit) > 1}
+    if _UNIT_HEADING.search(column.name):
+        units = {unit_in(_BEFORE_UNIT.sub("", text)) for text in column.texts}
+    else:
+        units = {unit for unit in map(unit_in, column.texts) if len(unit) != 1}
+    return set() if column.numeric or "" in units else units
 
 
 def _scale_in_titles(table: Table) -> str | None:

@@ -13,9 +13,11 @@ _TIME_UNITS = {
     "h": r"h|hrs?|hours?|std|stunden",
     "d": r"d|days?",
 }
-DEGREES = (  # U+FFFD is a ° that some other program could not decode
-    r"(?:(?:[°\ufffd]|\b(?-i:o(?=[CF]))|(?<![a-z])(?:deg(?:rees?|\.)?|grad))[ _]?(?P<scale>[cfk])(?![a-z0-9])"
-    r"|(?P<word>celsius|fahrenheit|kelvin))"
+# The sign is often typed as * or o, or spoilt by another program's code page.
+_DEGREE_SIGN = r"[°\ufffd]|[?ø¡](?=[cf])|(?<![a-z])\*(?=[cf])|\b(?-i:o(?=[CF]))"
+DEGREES = (
+    rf"(?:(?:{_DEGREE_SIGN}|(?<![a-z])(?:deg(?:rees?|\.)?|grad))[ _]?(?P<scale>[cfk])(?![a-z0-9])"
+    r"|(?P<word>celsius|fahrenheit|kelvin|\b[cf]°(?![a-z])))"
 )
 _OTHER_UNITS = (
     r"[cfk]|% ?(?:rh|rf)?|[mkuμ]?(?:v|a|w|wh|ohms?|ω|hz)(?: ?[ad]c)?|[hkm]?pa|m?bar|psi[ag]?|rpm|ppm|lu?x|[mck]?[mgl]"
@@ -28,7 +30,7 @@ _NO_VALUE = re.compile(
     re.I,
 )
 _TIME_WORD = re.compile(
-    r"(?:date|run|unix|up|rel)?time(?:stamp)?|date|elapsed|epoch|unix|(?:uhr|lauf)?zeit(?:stempel)?|datum|tiempo|fecha"
+    r"(?:date|run|unix|up|rel)?time(?:stamp)?|stamp|date|elapsed|since|epoch|unix|(?:uhr|lauf)?zeit(?:stempel)?|datum|tiempo|fecha"
     r"|hora|heure|tempo|tijd|tid|czas|[cč]as|время|дата|.*(?:時間|時刻|日時|时间)",
     re.I,
 )
@@ -36,7 +38,12 @@ _TIME_WORD = re.compile(
 
 def plain(text: str) -> str:
     """Text with full-width signs, ℃, odd spaces and the like in their everyday form."""
-    return unicodedata.normalize("NFKC", text.replace("º", "°").replace("˚", "°")).replace("−", "-").strip()
+    return (
+        unicodedata.normalize("NFKC", text.replace("º", "°").replace("˚", "°"))
+        .replace("−", "-")
+        .replace("–", "-")
+        .strip()
+    )
 
 
 def words(heading: str) -> list[str]:
@@ -45,7 +52,7 @@ def words(heading: str) -> list[str]:
 
 
 def speaks_of_time(heading: str) -> bool:
-    return heading == "X_Value" or any(map(_TIME_WORD.fullmatch, words(heading)))
+    return heading.startswith("X_Value") or any(map(_TIME_WORD.fullmatch, words(heading)))
 
 
 def unit_in(cell: str) -> str:

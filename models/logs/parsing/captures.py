@@ -1,4 +1,4 @@
-"""Lines captured from a serial port, rewritten as delimited text."""
+"""Lines that are not yet a table, such as a capture from a serial port, rewritten as delimited text."""
 
 import re
 from collections import Counter
@@ -15,10 +15,14 @@ _PAIR = re.compile(
     r"( ?[°*]?[^\s\d,;|}=:]{1,7}(?=$|[,;|\t}]|\s+[^\s=:]))?",
     re.I,
 )
+_UNIT_THEN_VALUE = re.compile(r"(?i)[^,]+,unit,[^,]+")
+_SPLIT_VALUE = re.compile(r"(,[CFK],-?\d+),(\d+)$")  # a decimal comma, unquoted between commas
 
 
 def capture_rewrite(head: list[str]) -> tuple[Rewrite, list[str]] | None:
     """How to rewrite a capture's lines, and any heading to put above them; None for an ordinary table."""
+    if any(map(_UNIT_THEN_VALUE.fullmatch, head[:500])):
+        return lambda block: [_SPLIT_VALUE.sub(r"\1.\2", line) for line in block], []
     lines = [line for line in head[:500] if len(line) < 2000 and re.search(r"\d", line)]
     stamped = sum(bool(_PREFIX.match(line)) for line in lines) > len(lines) / 2
     payloads = [_split_stamp(line)[1] for line in lines]
@@ -50,7 +54,7 @@ def _pairs(payload: str) -> dict[str, str]:
     """The readings of a line such as `T1=23.5 T2=24.0`; none if it holds any other number."""
     pairs, position = {}, 0
     while pair := _PAIR.match(payload, position):
-        unit = unit_in((pair[3] or "").replace("*", "°"))
+        unit = unit_in(pair[3] or "")
         pairs[pair[1].strip()] = pair[2] + unit
         position = pair.end() if unit else pair.end(2)
     return {} if re.search(r"\d", payload[position:]) else pairs

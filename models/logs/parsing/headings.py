@@ -6,7 +6,7 @@ from statistics import mode
 from typing import NamedTuple
 
 from models.errors import InputError
-from models.logs.parsing.cells import NUMBER, SPACES, STAMP, TEXT, kinds, split
+from models.logs.parsing.cells import NUMBER, SPACES, STAMP, TEXT, VALUES, kinds, split
 from models.logs.parsing.layout import Layout
 from models.logs.vocabulary import speaks_of_time, unit_in
 
@@ -41,7 +41,7 @@ def read_headings(source: str, layout: Layout) -> Headings:
         )
     width = max([width, *(len(rows[row]) for row in ranked[:1])])
     # Above the names, a row such as `Revision,F` is a title, whatever column its letter happens to stand in.
-    unit_rows = [rows[row] for row in ranked if row > ranked[0] and _holds_units(rows[row])]
+    unit_rows = [rows[row] for row in ranked if row > ranked[0] and _holds_units(layout, rows[row])]
     label_rows = [rows[row] for row in ranked if row >= ranked[0] or len(rows[row]) >= layout.reach]
     unit_rows += [cells for cells in layout.rows[: layout.first_row] if _is_labelled_units(layout, cells)]
     labels = [_cells_of(column, label_rows) for column in range(width)]
@@ -68,17 +68,16 @@ def _heading_block(layout: Layout) -> list[int]:
 
 def _may_name(layout: Layout, row: int) -> bool:
     cells = layout.rows[row]
-    return len(cells) >= layout.reach - 1 and not _holds_units(cells) and not _COMMENT_SIGN.match(cells[0])
+    return len(cells) >= layout.reach - 1 and not _holds_units(layout, cells) and not _COMMENT_SIGN.match(cells[0])
 
 
 def _aligned(layout: Layout, row: int, width: int) -> list[str]:
     """A row's names, each above its column; none if it is not a row of names."""
     cells = layout.rows[row]
     cuts = _cuts_at_spaces(layout.lines[row]) if layout.separator == SPACES else [cells]
-    fitting = [names for names in cuts if len(names) == width]
     if layout.separator == "\t" and len(filled := [*filter(None, cells)]) == width:  # doubled to line the names up
-        fitting.append(filled)
-    fitting += [["", *names] for names in cuts if _lacks_first_name(layout, names)]
+        cuts = [filled]
+    fitting = [*filter(None, (names if len(names) == width else _with_unnamed_stamp(layout, names) for names in cuts))]
     if not fitting and layout.separator == SPACES:
         return []
     first, *others = fitting[0] if fitting else cells
@@ -94,10 +93,12 @@ def _cuts_at_spaces(line: str) -> list[list[str]]:
     return [[name.strip('"') for name in names] for names in cuts] + [split(" ".join(text.split()), SPACES)]
 
 
-def _lacks_first_name(layout: Layout, names: list[str]) -> bool:
-    """Date and time share one name, or a terminal's stamp has none."""
-    unnamed = layout.typical.startswith(STAMP * 2) or (layout.typical[0] == STAMP and not speaks_of_time(names[0]))
-    return unnamed and len(names) == layout.reach - 1
+def _with_unnamed_stamp(layout: Layout, names: list[str]) -> list[str] | None:
+    """Names that are one short, because date and time share one or a terminal's stamp has none."""
+    unnamed = layout.typical.find(STAMP * 2)
+    if layout.typical[0] == STAMP and not speaks_of_time(names[0]):
+        unnamed = 0
+    return [*names[:unnamed], "", *names[unnamed:]] if unnamed >= 0 and len(names) == layout.reach - 1 else None
 
 
 def _merit(layout: Layout, row: int, cells: list[str], nearest: bool) -> float:
@@ -107,16 +108,22 @@ def _merit(layout: Layout, row: int, cells: list[str], nearest: bool) -> float:
         1 if kind == TEXT and not unit_in(cell) else 0.2 if kind == NUMBER and not cell.isdigit() else 0.5
         for cell, kind in zip(distinct, kinds(distinct), strict=False)
     )
-    if nearest and any(map(speaks_of_time, cells)) and not _holds_units(cells):
+    if nearest and any(map(speaks_of_time, cells)) and not _holds_units(layout, cells):
         merit += 2
     is_remark = _COMMENT_SIGN.match(layout.rows[row][0]) or not any(cells[layout.reach - 1 :])
     return merit * (0.4 if is_remark else 1)
 
 
-def _holds_units(cells: list[str]) -> bool:
-    """In a row of thermocouple types, K is not kelvin."""
+def _holds_units(layout: Layout, cells: list[str]) -> bool:
+    """Half its cells are units, or most of those above values. In a row of thermocouple types, K is not kelvin."""
     filled = [cell for cell in cells[1:] if cell]
-    return 2 * sum(bool(unit_in(cell)) for cell in filled) >= len(filled) and not re.search("(?i)typ|sensor", cells[0])
+    above_values = [cell for cell, kind in zip(cells[1:], layout.typical[1:], strict=False) if cell and kind in VALUES]
+    mostly = 2 * _count_units(filled) >= len(filled) or 2 * _count_units(above_values) > len(above_values)
+    return mostly and not re.search("(?i)typ|sensor", cells[0])
+
+
+def _count_units(cells: list[str]) -> int:
+    return sum(bool(unit_in(cell)) for cell in cells)
 
 
 def _is_labelled_units(layout: Layout, cells: list[str]) -> bool:

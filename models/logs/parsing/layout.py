@@ -75,11 +75,11 @@ class Layout:
 
     @cached_property
     def title_starts(self) -> tuple[str, ...]:
-        """How the title lines with numbers in them begin: some programs repeat them before each batch of rows."""
+        """How the title lines as wide as a row begin: some programs repeat them before each batch of rows."""
         starts = {
             self.lines[row].partition(self.separator)[0] + self.separator
             for row, found in enumerate(self.row_kinds[: self.first_row])
-            if found[0] == TEXT != self.typical[0] and NUMBER in found and len(found) >= self.fewest_cells
+            if found[0] == TEXT != self.typical[0] and len(found) >= self.fewest_cells
         }
         return tuple(starts - {self.separator})
 

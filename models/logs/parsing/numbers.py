@@ -13,6 +13,7 @@ _NUMBER = re.compile(
     re.ASCII,
 )
 _THOUSANDS_SPACE = re.compile(r"(?<=\d)[\u00a0\u202f’](?=\d)")
+_LEDGER_NEGATIVE = re.compile(r"^(?:\(([\d.,']+)\)|([\d.,']+)-)$")  # (3.5) and 3.5-
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -40,7 +41,8 @@ class Number(NamedTuple):
 
 
 def parse_number(cell: str) -> Number | None:
-    found = _NUMBER.fullmatch(plain(_THOUSANDS_SPACE.sub("'", cell))) if len(cell) < 400 else None
+    text = _LEDGER_NEGATIVE.sub(r"-\1\2", plain(_THOUSANDS_SPACE.sub("'", cell)))
+    found = _NUMBER.fullmatch(text) if len(text) < 400 else None
     if not found or (found["unit"] and not unit_in(found["unit"])):
         return None
     return Number(found["sign"], found["digits"], found["power"] or "", found["unit"] or "")

@@ -13,7 +13,7 @@ from models.logs.options import ReadOptions
 from models.logs.parsing.column import HALF_DAY, Column
 from models.logs.parsing.stamps import Stamps
 from models.logs.table import Table
-from models.logs.timing.clocks import DAY, clock_seconds, unwrapped
+from models.logs.timing.clocks import DAY, clock_seconds, two_part_form, unwrapped
 from models.logs.timing.counters import counter_seconds, fraction_unit, is_counter, stated_step, stated_unit, unix_unit
 from models.logs.timing.dates import seconds_since_1970
 from models.logs.timing.ordering import is_coarse
@@ -92,7 +92,9 @@ def _stamps_or_counter(table: Table, options: ReadOptions, counters: list[Column
     """Stamps, unless a column of elapsed time says the same more finely, or says what they leave open."""
     elapsed = [column for column in counters if stated_unit(column) and not fraction_unit(column)]
     stamped = [column for column in table.fields if column.stamps]
-    fullest = max(stamped, key=lambda column: column.filled.sum())
+    # The clock after a date belongs to it; any other may be a stopwatch.
+    after_dates = [table.after(column) for column in stamped if column.stamps and column.stamps.has_date]
+    fullest = max(stamped, key=lambda column: (column.filled.sum(), column in after_dates))
     # Some exports give each channel its own column of times, and those need not line up.
     complete = [column for column in stamped if column.stamps and column.stamps.is_running_calendar]
     try:
@@ -136,9 +138,10 @@ def _from_stamps(table: Table, options: ReadOptions, column: Column) -> Axis:
     if (following := table.after(clock_column)) and (completed := _completed(clock, following)):
         clock, names = completed, [*names, following.name]
     if not date.has_date or not (date_column is clock_column or _marks_each_day(date)):
-        form = options.clock or ("hh:mm" if date.has_date else None)
-        seconds = clock_seconds(place, clock, " ".join(clock_column.heading.labels), form, notes)
-        return Axis(seconds, names, "clock", notes)
+        labels = " ".join(clock_column.heading.labels)
+        known = options.clock or ("hh:mm" if date.has_date else None)
+        form = known or two_part_form(place, clock, labels, stated_step(table.titles), notes)
+        return Axis(clock_seconds(clock, form), names, "clock", notes)
     # Spreadsheets leave the clock out at midnight.
     time_of_day = np.nan_to_num(clock.clock) if date_column is clock_column else clock.clock
     seconds = seconds_since_1970(place, date.date, time_of_day, options.date_order, notes)

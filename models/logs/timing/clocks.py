@@ -12,12 +12,12 @@ from models.logs.parsing.stamps import Stamps
 
 HOUR, DAY = 3600.0, 86400.0
 SUMMER_TIME_MONTHS = (3, 4, 9, 10, 11)
+_STATED_FORM = re.compile(r"(?i)\b(?:(?P<hours>h+r?:m+(?:in)?|clock|of day|uhrzeit)|m+(?:in)?:s+(?:ec)?)\b")
 
 
-def clock_seconds(place: str, stamps: Stamps, labels: str, form: str | None, notes: list[str]) -> Floats:
+def clock_seconds(stamps: Stamps, form: str | None) -> Floats:
     """Times of day, or of a stopwatch, that have no date."""
-    in_minutes = stamps.two_part.any() and (form or _two_part_form(place, stamps, labels, notes)) == "mm:ss"
-    return unwrapped(np.where(stamps.two_part & in_minutes, stamps.clock / 60, stamps.clock))
+    return unwrapped(np.where(stamps.two_part & (form == "mm:ss"), stamps.clock / 60, stamps.clock))
 
 
 def unwrapped(clock: Floats) -> Floats:
@@ -43,23 +43,29 @@ def unwrapped(clock: Floats) -> Floats:
     return clock
 
 
-def _two_part_form(place: str, stamps: Stamps, labels: str, notes: list[str]) -> str:
-    if stated := re.search(r"(?i)\b(?:(h+:m+)|m+:s+|min:sec)\b", labels):
-        return "hh:mm" if stated[1] else "mm:ss"
+def two_part_form(place: str, stamps: Stamps, labels: str, stated_step: float | None, notes: list[str]) -> str | None:
+    """Whether 12:30 is hh:mm or mm:ss, by the heading, the title's interval or the way the clock runs."""
     clock = stamps.clock[stamps.two_part & ~np.isnan(stamps.clock)]
-    leading = clock // HOUR
-    if not len(clock) or leading.max() > 24:
+    if not stamps.two_part.any():
+        return None
+    if stated := _STATED_FORM.search(labels):
+        return "hh:mm" if stated["hours"] else "mm:ss"
+    if not len(clock) or clock.max() > DAY:
         return "mm:ss"
-    if (np.abs(np.diff(leading)) == 23).any():
-        return "hh:mm"
-    if min(leading[0], leading[-1]) == 0 and leading.max() < 23:  # a day's log from midnight would run to 23:59
-        notes.append(
-            "Read the time as minutes and seconds from the start; --clock hh:mm reads it as hours and minutes."
-        )
+    steps = np.abs(np.diff(clock))
+    step = float(np.median(steps[steps > 0])) if steps.any() else 0.0
+    if stated_step in (step, step / 60):
+        return "hh:mm" if stated_step == step else "mm:ss"
+    from_zero, to_midnight = clock.min() <= step, clock.max() + step >= DAY
+    if (np.abs(np.diff(clock // HOUR)) >= 23).any() or (clock.min() == 0 and clock.max() + step == DAY):
+        return "hh:mm"  # it wraps at midnight, or fills exactly a day
+    # Every stopwatch starts at zero and few clocks do, but those that log by the quarter hour are set to.
+    if from_zero and not to_midnight and step < HOUR / 4:
+        notes.append("Read the time as a stopwatch's mm:ss; if it is a clock from midnight, give --clock hh:mm.")
         return "mm:ss"
     raise InputError(
-        f"{place}: {leading[0]:02.0f}:{clock[0] % HOUR // 60:02.0f} could be hours and minutes or minutes and seconds. "
-        "Say which with --clock hh:mm or --clock mm:ss"
+        f"{place}: {clock[0] // HOUR:02.0f}:{clock[0] % HOUR // 60:02.0f} could be hours and minutes or minutes and "
+        "seconds. Say which with --clock hh:mm or --clock mm:ss"
     )
 
 

@@ -11,6 +11,8 @@ from models.logs.vocabulary import SECONDS, speaks_of_time, time_unit, words
 
 UNIX_RANGE = (9e8, 4.3e9)  # seconds since 1970, or LabVIEW's since 1904
 SPREADSHEET_RANGE = (30_000, 70_000)  # days since 1900
+_BRACKETED = re.compile(r"[(\[] ?(\w+)")
+_TEMPERATURE = re.compile(r"(?i)°|temperatur|(?<![a-z])temp(?![a-z])")
 _STEP_TITLE = re.compile(
     r"\W*(?:(?P<always_seconds>delta_x)|sampling|(?:(?:sampl|log|scan)\w*[ _]?)?interval|sampl\w+ period)"
     r"\W+(?P<number>\d{1,9}[.,]?\d*(?:e[+-]?\d)?) ?(?P<unit>[a-z]*)",
@@ -19,15 +21,17 @@ _STEP_TITLE = re.compile(
 
 
 def stated_unit(column: Column) -> str | None:
-    """The time unit in a column's cells, in a row of units, or at the end of its name."""
-    spellings = [*column.cell_units, column.heading.unit, *words(column.name)[-1:]]
+    """The time unit in a column's cells, in a row of units, or in its name: last, in brackets or spelt out."""
+    name = re.sub(r"(?i)of.?day", "", column.name)
+    spelt_out = [word for word in words(name) if len(word) > 4]
+    spellings = [*column.cell_units, column.heading.unit, *words(name)[-1:], *_BRACKETED.findall(name), *spelt_out]
     return next(filter(None, map(time_unit, spellings)), None)
 
 
 def _is_named_as_time(column: Column) -> bool:
     """`Time`, `t`, `T (s)` and `millis` are; `T`, `T_S`, `Temps` and `Min` are temperatures."""
     name, unit = column.name, stated_unit(column)
-    if any(speaks_of_time(label) and "°" not in label for label in column.heading.labels) or name == "t":
+    if name == "t" or (speaks_of_time(name) and not _TEMPERATURE.search(name)):
         return True
     if not column.heading.named or name.lower() in ("ts", "t"):
         return bool(unit or unix_unit(column.values))

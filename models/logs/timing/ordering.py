@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from models.errors import InputError
 from models.logs.log import Floats
+from models.logs.parsing.body import count_lines
 
 
 def refuse_or_sort(
@@ -24,6 +25,23 @@ def refuse_or_sort(
         )
     notes.append(f"Sorted the rows by time, which first steps back at line {line_numbers[back[0] + 1]}.")
     return np.argsort(times, kind="stable")
+
+
+def with_missing_times(times: Floats, line_numbers: NDArray[np.int32], notes: list[str]) -> Floats:
+    """Give rows with no time the steps that their neighbours leave free for them."""
+    known = np.flatnonzero(~np.isnan(times))
+    if not 2 < len(known) < len(times):
+        return times
+    rows = np.diff(known)
+    steps = np.diff(times[known]) / rows
+    usual = np.median(steps)
+    fitting = np.repeat(np.abs(steps - usual) * rows < abs(usual) / 2, rows)
+    placed = known[0] + np.flatnonzero(fitting & np.isnan(times[known[0] : known[-1]]))
+    if len(placed):
+        notes.append(f"Took the time from the rows on either side for {count_lines(line_numbers[placed])}.")
+        times = times.copy()
+        times[placed] = np.interp(placed, known, times[known]).round(6)
+    return times
 
 
 def is_coarse(times: Floats) -> bool:

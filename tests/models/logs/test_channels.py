@@ -15,6 +15,11 @@ def table(names, value, title=""):
         ("T [℉]", 68, "T [°C]", 20),
         ("T ºF", 68, "T °C", 20),
         ("TºF", 68, "T°C", 20),
+        ("T (?F)", 68, "T (°C)", 20),
+        ("Temp(*F)", 68, "Temp(°C)", 20),
+        ("T (øF)", 68, "T (°C)", 20),
+        ("T (F°)", 68, "T (Celsius)", 20),
+        ("cp (Btu/lb*F)", 68, "cp (Btu/lb*F)", 68),
         ("T (F)", 68, "T (°C)", 20),
         ("T_degF", 68, "T_°C", 20),
         ("Temp, °F (S/N: 12)", 68, "Temp, °C (S/N: 12)", 20),
@@ -81,6 +86,16 @@ def test_overloads_are_no_value_and_keep_their_row(read, cell, at):
     assert np.isnan(log.channels.get("B", np.nan)).all()
 
 
+@pytest.mark.parametrize("form", ["({})", "{}-", "–{}"])
+@pytest.mark.parametrize("mark", ".,")
+def test_other_ways_to_write_a_negative(read, form, mark):
+    assert read(table("A", form.format(f"3{mark}5"))).column("A").tolist() == [-3.5] * 3
+
+
+def test_a_column_of_units_may_name_the_probe_too(read):
+    assert read("time_s,A,Unit\n0,68,T1 KTemp F\n1,77,T1 KTemp F\n").column("A").tolist() == [20, 25]
+
+
 def test_a_furnace_may_pass_through_a_code(read):
     assert read("time_s,A\n0,998.2\n1,999.9\n2,1001.3\n").column("A")[1] == 999.9
 
@@ -104,3 +119,7 @@ def test_names_match_whatever_their_case_spaces_and_unit(read):
 )
 def test_rising_channels_are_not_taken_for_time(read, name):
     assert read(f"time_s,{name}\n0,1\n1,2\n2,3\n").column(name).tolist() == [1, 2, 3]
+
+
+def test_a_temperature_may_have_time_in_its_name(read):
+    assert list(read("Time,Real-time temp\n10:00:00,20.1\n10:00:01,20.2\n").channels) == ["Real-time temp"]

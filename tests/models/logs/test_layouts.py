@@ -40,6 +40,12 @@ LAYOUTS = {
         "1,2024/03/05 10:00:00,500,+ 68.0,-  5.0,LLLL,LL\n2,2024/03/05 10:00:02,500,+ 72.5,+  0.0,LLLL,LL\n"
         "3,2024/03/05 10:00:04,500,+ 77.0,+ 10.0,LLLL,LL\n"
     ),
+    "units beside columns of flags": "No.,Date&Time,ms,A,B,Al1,Al2,Al3,Out\nNO.,Time,ms,degC,degC,A12,A12,A12,A1\n"
+    + "".join(f"1,2024/03/05 10:00:0{row},LL,LL,LL,L\n" for row in ("0,0,20,-5", "2,0,22.5,0", "4,0,25,10")),
+    "spaces, one name for date and time": " No.  Time                 A (°F)  B\n 1    2024-03-05 10:00:00  68.0   -5\n"
+    " 2    2024-03-05 10:00:02  72.5    0\n 3    2024-03-05 10:00:04  77.0   10\n",
+    "the word time above every channel": "X_Dimension\tTime\tTime\t\n***End***\t\t\t\nX_Value\tA\tB\tComment\n"
+    "0\t20\t-5\n2\t22.5\t0\n4\t25\t10\n",
     "channel list, colon before milliseconds": (
         "Name:,Scan 1\nTotal Channels:,2\nChannel,Name,Function,Range,Gain,Offset,Label\n"
         "101,,Temp (Type K),None,1,0,C\n"
@@ -99,6 +105,22 @@ def test_layouts_read_alike(read, layout):
     assert log.time_s.tolist() == [0, 2, 4]
     assert log.column("A").tolist() == [20, 22.5, 25]
     assert log.column("B").tolist() == [-5, 0, 10]
+
+
+def test_a_lone_value_may_have_its_decimal_comma_unquoted(read):
+    log = read("Time,Unit,Value\n10:00:00,C,7,563\n10:00:01,C,8\n10:00:02,C,-0,5\n")
+    assert log.column("Value").tolist() == [7.563, 8, -0.5]
+
+
+def test_a_channel_may_be_called_sensor(read):
+    assert list(read("time_s,sensor\n0,20\n1,21\n2,21\n3,20\n").channels) == ["sensor"]
+
+
+def test_repeated_titles_are_no_missing_readings(read):
+    titles = "Date\t2024/03/05\t2024/03/05\nUnit\tDeg C\tDeg C\nX_Value\tA\tB\n"
+    log = read(f"{titles}0\t20\t21\n1\t20\t21\n{titles}2\t20\t21\n3\t20\t21\n")
+    assert len(log.time_s) == 4
+    assert "no value" not in " ".join(log.notes)
 
 
 def test_numbers_may_be_names_and_names_may_be_absent(read):
@@ -164,6 +186,9 @@ def test_an_open_decimal_mark_is_asked_for(read, text):
         (PLAIN + "time_s,B,A\n6,10,25\n", "line 5: the columns' names change"),
         ("time_s,A\n" + "0,1\n" * 50 + "1,1,2\n" * 10, "line 52: .* more numbers"),
         ("time,sensor,value\n0,a,20\n0,b,30\n1,a,21\n1,b,31\n", "different probes"),
+        ("time,sensor_id,value\n0,1,20\n0,2,30\n1,1,21\n1,2,31\n", "different probes"),
+        ("time,location,T,rh,V\n0,a,20,1,3\n0,b,30,1,3\n1,a,21,1,3\n1,b,31,1,3\n", "different probes"),
+        ("entity_id,state,time\na,20,0\na,21,5\na,21,9\nb,30,1\nb,31,8\n", "different probes"),
         ("time_s,A\n0,20 °C\n1,68 °F\n", "scale changes"),
         (b"PK\x03\x04 and no more", "not a readable workbook"),
     ],

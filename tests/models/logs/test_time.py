@@ -59,6 +59,11 @@ def test_stamps_run_through_midnight_and_noon(read, form):
         ("T [s]", [0, 100], [0, 100]),
         ("Zeit in s", [0, 100], [0, 100]),
         ("ElapsedSeconds", [0, 100], [0, 100]),
+        ("Time (min) from the start", [0, 2], [0, 120]),
+        ("Hours since start", [0, 2], [0, 7200]),
+        ("X_Value;X_Value", ["0;0", "2;2"], [0, 2]),
+        ("Time of day", [36000, 36010], [36000, 36010]),
+        ("entry_id;stamp", ["1;1700000000", "2;1700000020"], [0, 20]),
         ("Seconds", [0, 100], [0, 100]),
         ("time", [0, 600], [0, 600]),
         ("time", [45000.1, 45000.2], [45000.1, 45000.2]),
@@ -87,6 +92,7 @@ def test_stamps_run_through_midnight_and_noon(read, form):
         ("x", ["01/02/2024 10:00", "01/02/2024 10:01"], [0, 60]),
         ("x", ["2024-10-27T02:30:00+02:00", "2024-10-27T02:10:00+01:00"], [0, 2400]),
         ("Date;Time", ["5.3.2024;23:59:59", ";00:00:00", ";00:00:01"], [0, 1, 2]),
+        ("Elapsed;Date;Time", ["0:00:00;13.3.2024;23:59:00", "0:01:00;14.3.2024;00:00:00"], [0, 60]),
         ("Year;Month;Day;Hour;Minute", ["2024;2;29;23;59", "2024;3;1;0;0"], [0, 60]),
         ("Time (min);Time (s)", ["0;0", "0;1", "0;2", "0.1;6"], [0, 1, 2, 6]),
         ("Clock;millis", ["10:00:00;0", "10:00:00;400", "10:00:00;700", "10:00:01;1200"], [0, 0.4, 0.7, 1.2]),
@@ -105,7 +111,7 @@ def test_times(read, name, times, seconds):
         ("x", ["01/02/2024", "02/02/2024"], "date_order", "dmy", [0, 86400]),
         ("x", ["01/02/2024 10:00", "01/02/2024 10:01", "02/02/2024 10:00"], "date_order", "mdy", [0, 60, 31 * 86400]),
         ("x", ["12:30", "12:31"], "clock", "mm:ss", [0, 1]),
-        ("x", ["00:00", "12:00", "23:00"], "clock", "hh:mm", [0, 43200, 82800]),
+        ("x", ["00:00", "06:00", "12:00"], "clock", "hh:mm", [0, 21600, 43200]),
         ("time", [1002, 2003], "time_unit", "ms", [1.002, 2.003]),
         ("time", [120058, 120059, 120100], "step", 1, [0, 1, 2]),
         ("x", [3, 5], "time_column", "X", [3, 5]),
@@ -175,9 +181,45 @@ def test_two_swapped_rows_are_sorted(read):
     assert log.column("A")[:3].tolist() == [20.5, 22.5, 21.5]
 
 
-@pytest.mark.parametrize("at", [0, 2])
 @pytest.mark.parametrize("cell", ["", "n/a", "about 3"])
-def test_a_row_without_a_time_is_left_out_and_reported(read, at, cell):
-    log = read(table("time_s", [cell if row == at else row for row in range(5)]))
-    assert (log.column("A") - log.time_s).tolist() == [20.5] * 4
-    assert f"line {at + 2}" in " ".join(log.notes)
+@pytest.mark.parametrize(
+    ("before", "after", "seconds"),
+    [
+        ([], [1, 2, 3], [1, 2, 3]),
+        ([0, 1], [2, 3], [0, 1, 2, 3]),
+        ([0, 1], [9, 10], [0, 1, 9, 10]),
+        ([0, 1], [3, 4], [0, 1, 2, 3, 4]),
+    ],
+)
+def test_a_row_without_a_time_stays_only_in_a_step_left_free_for_it(read, cell, before, after, seconds):
+    log = read(table("time_s", [*before, cell, *after]))
+    assert log.time_s.tolist() == seconds
+    assert log.column("A")[-1] == 20.5 + len(before + after)
+    assert f"line {len(before) + 2}" in log.notes[-1]
+
+
+def two_part(counts):
+    return [f"{count // 60:02}:{count % 60:02}" for count in counts]
+
+
+@pytest.mark.parametrize(
+    ("name", "counts", "step"),
+    [
+        ("x", range(0, 1440, 5), 300),
+        ("x", [*range(0, 1440, 5), 0], 300),
+        ("Time of day", range(0, 60, 5), 300),
+        ("Interval: 5 min\nx", range(0, 60, 5), 300),
+        ("Interval: 30 s\nx", range(0, 600, 30), 30),
+        ("x (min:s)", range(0, 600, 30), 30),
+        ("x", range(0, 1400, 5), 5),
+        ("x", range(0, 1450, 5), 5),
+    ],
+)
+def test_the_log_settles_a_clock_that_starts_at_zero(read, name, counts, step):
+    assert set(np.diff(read(table(name, two_part(counts))).time_s)) == {step}
+
+
+@pytest.mark.parametrize("counts", [range(0, 600, 15), range(0, 600, 60), range(37, 90), range(0, 1441, 5)])
+def test_a_clock_near_midnight_is_not_taken_for_a_stopwatch(read, counts):
+    with pytest.raises(InputError, match="--clock"):
+        read(table("x", two_part(counts)))
