@@ -18,7 +18,7 @@ from models.sensor import Channel, Condition, SoftSensor
 
 log = logging.getLogger(__name__)
 
-TRUSTED_AGE_S = (120.0, 900.0)  # the filters' state is good for a tenth of the model's memory, within these bounds
+TRUSTED_AGE_S = (180.0, 900.0)  # the filters' state is good for a tenth of the model's memory, within these bounds
 LONGEST_REPLAY_S = 86_400.0
 REPLAY_BLOCK = 500
 

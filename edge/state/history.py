@@ -1,4 +1,4 @@
-"""The daemon's own record: thinned ticks, events, and the latest filter state, written once a minute."""
+"""The daemon's own record: thinned ticks, events, and the latest filter state, written every two minutes."""
 
 import logging
 import sqlite3
@@ -25,7 +25,7 @@ SCHEMA = """
 CREATE TABLE blocks (id INTEGER PRIMARY KEY, first_ts INTEGER, last_ts INTEGER, ticks BLOB, events BLOB);
 CREATE TABLE checkpoint (id INTEGER PRIMARY KEY, state BLOB)
 """
-WRITE_EVERY_S = 60
+WRITE_EVERY_S = 120
 SYNC_EVERY_S = 1800  # a sync writes each page a second time; the kernel writes commits back within 30 s anyway
 KEPT_BYTES_PER_S = 400  # before compression; with many sites, ticks are kept further apart to spare the card
 MAX_BYTES = 400_000_000
@@ -116,7 +116,7 @@ def read_ticks(folder: Path, since_ts: int = 0, until_ts: int = FOREVER) -> Iter
         try:
             ticks = [orjson.loads(line) for line in zlib.decompress(block).splitlines()]
         except zlib.error:
-            log.warning("a minute of the history in %s is damaged and was left out", folder)
+            log.warning("a part of the history in %s is damaged and was left out", folder)
             continue
         yield from (tick for tick in ticks if since_ts <= tick["ts"] <= until_ts)
 
