@@ -13,8 +13,8 @@ _TIME_UNITS = {
     "h": r"h|hrs?|hours?|std|stunden",
     "d": r"d|days?",
 }
-# The sign is often typed as * or o, or spoilt by another program's code page.
-_DEGREE_SIGN = r"[°\ufffd]|[?ø¡](?=[cf])|(?<![a-z])\*(?=[cf])|\b(?-i:o(?=[CF]))"
+# The sign is often typed as *, ^ or o, or spoilt by another program's code page.
+_DEGREE_SIGN = r"[°\ufffd]|[?^ø¡](?=[cf])|(?<![a-z])\*(?=[cf])|\b(?-i:o(?=[CF]))"
 DEGREES = (
     rf"(?:(?:{_DEGREE_SIGN}|(?<![a-z])(?:deg(?:rees?|\.)?|grad))[ _]?(?P<scale>[cfk])(?![a-z0-9])"
     r"|(?P<word>celsius|fahrenheit|kelvin|\b[cf]°(?![a-z])))"

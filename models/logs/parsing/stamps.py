@@ -33,7 +33,10 @@ _MONTHS = (
 )
 _AFTERNOON, _MORNING = r"(?<![a-z])p\.? ?m(?![a-z])|午後|下午|오후", r"(?<![a-z])a\.? ?m(?![a-z])|午前|上午|오전"
 _WEEKDAY, _ZONE_NAME = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", r"[a-z]{1,2}[sd]t|[cew]et|gmt|utc|mes?z"
-_FILLER = re.compile(rf"{_AFTERNOON}|{_MORNING}|(?<![a-z])(?:{_WEEKDAY}|{_ZONE_NAME}|st|nd|rd|th|t|at|uhr)(?![a-z])")
+_FILLER = re.compile(
+    rf"{_AFTERNOON}|{_MORNING}|\((?:{_ZONE_NAME}|[a-z ]+ time)\)"
+    rf"|(?<![a-z])(?:{_WEEKDAY}|{_ZONE_NAME}|st|nd|rd|th|t|at|uhr)(?![a-z])"
+)
 
 
 class Shape(NamedTuple):
@@ -46,6 +49,7 @@ class Shape(NamedTuple):
     fraction: Span
     half_day: int | None  # 0 for AM, 12 for PM
     zone: tuple[int, Span, Span] | None  # sign, hours, minutes
+    sign: int = 1  # a stopwatch may count up to its trigger
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ class Stamps:
 def stamp_shape(shape: str) -> Shape | None:
     """Take a cell whose digits are all zeros; None if it is no date or time."""
     text = shape.lower()
-    if len(text) > 60 or len(text) != len(shape) or "0" not in text:
+    if len(text) > 80 or len(text) != len(shape) or "0" not in text:
         return None
     if compact := _COMPACT.fullmatch(text.rstrip()):
         spans = [compact.span(group) for group in range(1, 8)]
@@ -91,7 +95,8 @@ def stamp_shape(shape: str) -> Shape | None:
         return Shape(*date, NOWHERE, (), NOWHERE, None, None)
     parts = tuple(clock.span(part) for part in ("first", "dotted", "second", "third") if clock[part])
     zone = (int(clock["sign"] + "1"), clock.span("zone_h"), clock.span("zone_m")) if clock["sign"] else None
-    return Shape(*date, clock.span("days"), parts, clock.span("fraction"), half_day, zone)
+    sign = -1 if rest.strip() == "-" and text.lstrip().startswith("-") else 1
+    return Shape(*date, clock.span("days"), parts, clock.span("fraction"), half_day, zone, sign)
 
 
 def _blank(text: str, part: re.Match[str]) -> str:
@@ -107,8 +112,8 @@ def _date_spans(text: str) -> tuple[tuple[Span, ...], int] | None:
             break
     text = _FILLER.sub(lambda filler: " " * len(filler[0]), text)
     spans = tuple(digits.span() for digits in re.finditer("0+", text))
-    if re.fullmatch(r" *00? *" if month else r" *00?/00? {5,}", text):  # with no year, only the clock is of use
-        return (), 0
+    if re.fullmatch(r" *00? *" if month else r" *00?/00? {5,}", text):  # no year, which reads as 00
+        return (*spans, NOWHERE), month
     if month:
         sound = re.fullmatch(r"[-/., ]*(?:00?[-/., ]+(?:00){1,2}|0000[-/., ]+00?)[-/., ]*", text)
     else:
@@ -155,7 +160,7 @@ def _lift(
     )
     if shape.half_day is not None:
         hours = hours % 12 + shape.half_day
-    clock = number(shape.days) * 86400 + hours * 3600 + minutes * 60 + seconds + fraction
+    clock = shape.sign * (number(shape.days) * 86400 + hours * 3600 + minutes * 60 + seconds + fraction)
     clock[(seconds > 60) | ((minutes > 59) & (len(shape.clock) == 3 or not has_fraction))] = np.nan
     if shape.zone:
         clock -= shape.zone[0] * (number(shape.zone[1]) * 3600 + number(shape.zone[2]) * 60)

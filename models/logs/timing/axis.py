@@ -13,14 +13,15 @@ from models.logs.options import ReadOptions
 from models.logs.parsing.column import HALF_DAY, Column
 from models.logs.parsing.stamps import Stamps
 from models.logs.table import Table
-from models.logs.timing.clocks import DAY, clock_seconds, two_part_form, unwrapped
+from models.logs.timing.clocks import DAY, two_part_form, unwrapped
 from models.logs.timing.counters import counter_seconds, fraction_unit, is_counter, stated_step, stated_unit, unix_unit
 from models.logs.timing.dates import seconds_since_1970
 from models.logs.timing.ordering import is_coarse
 from models.names import name_key
 
-_PARTS = {"year": "year", "month": "month", "day": "day", "hour": "hour", "minute": "minute", "second": "second"}
+_PARTS = {part: part for part in ("year", "month", "day", "hour", "minute", "second", "millisecond")}
 _PARTS |= {"min": "minute", "sec": "second"}
+_DAY_NAMES = ("day", "doy", "dayofyear", "date")
 
 
 @dataclass
@@ -141,13 +142,30 @@ def _from_stamps(table: Table, options: ReadOptions, column: Column) -> Axis:
         labels = " ".join(clock_column.heading.labels)
         known = options.clock or ("hh:mm" if date.has_date else None)
         form = known or two_part_form(place, clock, labels, stated_step(table.titles), notes)
-        return Axis(clock_seconds(clock, form), names, "clock", notes)
+        return _from_clock(table, clock.clock / np.where(clock.two_part & (form == "mm:ss"), 60, 1), names, notes)
     # Spreadsheets leave the clock out at midnight.
     time_of_day = np.nan_to_num(clock.clock) if date_column is clock_column else clock.clock
     seconds = seconds_since_1970(place, date.date, time_of_day, options.date_order, notes)
     if not clock.has_clock and is_coarse(seconds):
         raise InputError(f"{place}: it has dates but no time of day. Choose another --time-column, or give --step")
     return Axis(seconds, names, "dated", notes)
+
+
+def _from_clock(table: Table, clock: Floats, names: list[str], notes: list[str]) -> Axis:
+    """Midnight passes where a column's count of days goes up, as 1, 2, 3 or as 20240305; else where the clock wraps."""
+    counts = (column for column in table.fields if name_key(column.name) in _DAY_NAMES and _counts_days(column.values))
+    if not (column := next(counts, None)) or np.fmax.reduce(clock) > DAY:
+        return Axis(unwrapped(clock), names, "clock", notes)
+    days, names = column.values, list(dict.fromkeys([column.name, *names]))
+    if days[0] < 19000000:
+        return Axis(days * DAY + clock, names, "clock", notes)
+    dates = days // 1e4 * 1e8 + days // 100 % 100 * 1e4 + days % 100
+    return Axis(seconds_since_1970(_place(table, column), dates, clock, "ymd", notes), names, "dated", notes)
+
+
+def _counts_days(values: Floats) -> bool:
+    steps = np.diff(values)
+    return bool(steps.any() and (steps >= 0).all() and not (values % 1).any())
 
 
 def _completed(stamps: Stamps, following: Column) -> Stamps | None:
@@ -171,11 +189,17 @@ def _from_parts(table: Table) -> Axis | None:
     keys = {name_key(column.name).removesuffix("s"): column for column in table.fields if column.numeric}
     parts = {_PARTS[key]: column for key, column in keys.items() if key in _PARTS}
     values = {part: column.values for part, column in parts.items()}
-    if not {"hour", "minute"} <= set(parts) or (values["hour"] % 1 > 0).any() or (values["minute"] >= 60).any():
+    dated = {"year", "month", "day"} <= set(parts)
+    if "hour" not in parts or not (dated or "minute" in parts):
         return None
-    clock = values["hour"] * 3600 + values["minute"] * 60 + values.get("second", 0.0)
+    hours, minutes, seconds, milliseconds = (
+        values.get(part, np.zeros(1)) for part in ("hour", "minute", "second", "millisecond")
+    )
+    if (hours % 1 > 0).any() or (minutes >= 60).any():
+        return None
+    clock = hours * 3600 + minutes * 60 + seconds + milliseconds % 1000 / 1000
     names = [column.name for column in parts.values()]
-    if not {"year", "month", "day"} <= set(parts):
-        return Axis(unwrapped(clock), names, "clock")
+    if not dated:
+        return _from_clock(table, clock, names, [])
     dates = values["year"] * 1e8 + values["month"] * 1e4 + values["day"]
     return Axis(seconds_since_1970(_place(table, parts["day"]), dates, clock, "ymd", []), names, "dated")

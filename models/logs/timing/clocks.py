@@ -15,11 +15,6 @@ SUMMER_TIME_MONTHS = (3, 4, 9, 10, 11)
 _STATED_FORM = re.compile(r"(?i)\b(?:(?P<hours>h+r?:m+(?:in)?|clock|of day|uhrzeit)|m+(?:in)?:s+(?:ec)?)\b")
 
 
-def clock_seconds(stamps: Stamps, form: str | None) -> Floats:
-    """Times of day, or of a stopwatch, that have no date."""
-    return unwrapped(np.where(stamps.two_part & (form == "mm:ss"), stamps.clock / 60, stamps.clock))
-
-
 def unwrapped(clock: Floats) -> Floats:
     """A clock wraps after 59:59, after 12:59:59 or at midnight, whichever its readings stay under."""
     known = np.flatnonzero(~np.isnan(clock))
