@@ -48,6 +48,8 @@ def _days(written: Floats, order: str) -> Floats:
         np.where(year_first, written[place], written[order.index(part)]) for place, part in enumerate("ymd")
     )
     year = np.where(year < 100, year + np.where(year < 70, 2000, 1900), year)
+    if not (np.abs(year - 2000) > 0).any():  # no year is given: a leap year only if it shows, and New Year may pass
+        year = year + (not ((month == 2) & (day == 29)).any()) + np.r_[0, np.cumsum(np.diff(month) == -11)]
     months = np.nan_to_num((year - 1970) * 12 + month - 1).clip(-1e6, 1e6).astype(np.int64)
     start, end = ((months + ahead).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) for ahead in (0, 1))
     return np.where((month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start), start + day - 1, np.nan)
