@@ -47,7 +47,7 @@ def refuse_mixed_probes(table: Table) -> None:
     for column in table.fields:
         if _PROBE_NAME.fullmatch(column.name) and (probes := _probes_in(column, few_values)):
             raise InputError(
-                f"{table.source}, column {column.name!r}: the rows belong to different probes "
+                f"{table.place(column)}: the rows belong to different probes "
                 f"({', '.join(probes[:3])}). Export the log with one column for each probe"
             )
 

@@ -7,8 +7,7 @@ import numpy as np
 from models.errors import InputError
 from models.logs.channels import blank_overloads, channel_columns, drop_events, refuse_mixed_probes
 from models.logs.log import Floats, Log
-from models.logs.options import AUTOMATIC
-from models.logs.options import ReadOptions as ReadOptions
+from models.logs.options import AUTOMATIC, ReadOptions
 from models.logs.parsing.body import count_lines
 from models.logs.recording import is_recording, read_calibrations
 from models.logs.table import Table, read_table

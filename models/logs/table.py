@@ -54,6 +54,10 @@ class Table:
         columns = self.columns
         return columns[require_name(self.source, name, columns, "column")]
 
+    def place(self, column: Column) -> str:
+        """Where a fault lies, for a message."""
+        return f"{self.source}, column {column.name!r}"
+
     def after(self, column: Column) -> Column | None:
         return next(iter(self.fields[self.fields.index(column) + 1 :]), None)
 

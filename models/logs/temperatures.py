@@ -61,7 +61,7 @@ def _scales(table: Table, channels: list[Column], given: str | None) -> dict[Col
         if scale == "K" and not _DIFFERENCE.search(column.name) and _median(column) < LOWEST_KELVIN:
             if not given:
                 raise InputError(
-                    f"{table.source}, column {column.name!r}: at about {_median(column):g}, its K could be kelvin or "
+                    f"{table.place(column)}: at about {_median(column):g}, its K could be kelvin or "
                     "the thermocouple's type. Give the scale with --temperature-unit K, C or F"
                 )
             scale = given
@@ -99,8 +99,7 @@ def _scale(found: re.Match[str]) -> str:
 
 
 def _median(column: Column) -> float:
-    known = column.values[~np.isnan(column.values)]
-    return float(np.median(known)) if len(known) else np.nan
+    return float(np.median(column.known)) if len(column.known) else np.nan
 
 
 def _own_scale(table: Table, column: Column, units: set[str]) -> str | None:
@@ -110,7 +109,7 @@ def _own_scale(table: Table, column: Column, units: set[str]) -> str | None:
 
     in_cells = {scale_of(f"({unit})") for unit in units} - {None}
     if len(in_cells) > 1:
-        raise InputError(f"{table.source}, column {column.name!r}: the scale changes part-way. Split the log there")
+        raise InputError(f"{table.place(column)}: the scale changes part-way. Split the log there")
     stated = [*in_cells, scale_of(f"({column.heading.unit})"), scale_of(column.name)]
     stated += [scale_of(label) for label in column.heading.labels if not re.search(r"\d", label)]
     return next(filter(None, stated), None)
@@ -133,6 +132,6 @@ def _scales_from_last_letters(channels: list[Column]) -> dict[Column, str]:
 
 
 def _is_other_quantity(column: Column) -> bool:
-    on_off = bool(np.isin(column.values[~np.isnan(column.values)], (0, 1)).all())
+    on_off = bool(np.isin(column.known, (0, 1)).all())
     suffix = re.search(r"[(\[]([^(\[]*)[)\]]$", plain(column.name))
     return on_off or bool(_OTHER_QUANTITY.search(column.name) or (suffix and unit_in(suffix[1])))

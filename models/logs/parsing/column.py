@@ -36,6 +36,10 @@ class Column:
     def name(self) -> str:
         return self.heading.name
 
+    @property
+    def known(self) -> Floats:
+        return self.values[~np.isnan(self.values)]
+
     @cached_property
     def numeric(self) -> bool:
         """It holds numbers, or would if its probe worked."""

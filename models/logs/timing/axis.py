@@ -41,7 +41,7 @@ def read_axis(table: Table, options: ReadOptions) -> Axis:
     if options.step is not None:
         return _from_step(table, options.step)
     if options.time_column:
-        columns = {column.name: column for column in table.fields if column.stamps or not np.isnan(column.values).all()}
+        columns = {column.name: column for column in table.fields if column.stamps or len(column.known)}
         chosen = columns[require_name(table.source, options.time_column, columns, "column of times")]
         return _from_stamps(table, options, chosen) if chosen.stamps else _from_counter(table, options, chosen)
     if own := own_time(table):
@@ -63,10 +63,6 @@ def read_axis(table: Table, options: ReadOptions) -> Axis:
     )
 
 
-def _place(table: Table, column: Column) -> str:
-    return f"{table.source}, column {column.name!r}"
-
-
 def _from_step(table: Table, step: float) -> Axis:
     if not 0 < step < math.inf:
         raise InputError(f"--step {step:g}: the time between rows must be above zero")
@@ -76,7 +72,7 @@ def _from_step(table: Table, step: float) -> Axis:
 def _from_counter(table: Table, options: ReadOptions, column: Column) -> Axis:
     axis = Axis(column.values, [column.name], "elapsed")
     if column is not own_time(table) or options.time_unit not in (None, "s"):
-        axis.seconds = counter_seconds(_place(table, column), column, options.time_unit, axis.notes)
+        axis.seconds = counter_seconds(table.place(column), column, options.time_unit, axis.notes)
     return axis
 
 
@@ -134,7 +130,7 @@ def _from_stamps(table: Table, options: ReadOptions, column: Column) -> Axis:
     stamped = [(other, other.stamps) for other in [column, *table.fields] if other.stamps]
     clock_column, clock = next((pair for pair in stamped if pair[1].has_clock), stamped[0])
     date_column, date = next((pair for pair in stamped if pair[1].has_date), (clock_column, clock))
-    place, notes = _place(table, column), list[str]()
+    place, notes = table.place(column), list[str]()
     names = list(dict.fromkeys([date_column.name, clock_column.name]))
     if (following := table.after(clock_column)) and (completed := _completed(clock, following)):
         clock, names = completed, [*names, following.name]
@@ -160,7 +156,7 @@ def _from_clock(table: Table, clock: Floats, names: list[str], notes: list[str])
     if days[0] < 19000000:
         return Axis(days * DAY + clock, names, "clock", notes)
     dates = days // 1e4 * 1e8 + days // 100 % 100 * 1e4 + days % 100
-    return Axis(seconds_since_1970(_place(table, column), dates, clock, "ymd", notes), names, "dated", notes)
+    return Axis(seconds_since_1970(table.place(column), dates, clock, "ymd", notes), names, "dated", notes)
 
 
 def _counts_days(values: Floats) -> bool:
@@ -202,4 +198,4 @@ def _from_parts(table: Table) -> Axis | None:
     if not dated:
         return _from_clock(table, clock, names, [])
     dates = values["year"] * 1e8 + values["month"] * 1e4 + values["day"]
-    return Axis(seconds_since_1970(_place(table, parts["day"]), dates, clock, "ymd", []), names, "dated")
+    return Axis(seconds_since_1970(table.place(parts["day"]), dates, clock, "ymd", []), names, "dated")

@@ -41,11 +41,11 @@ def unwrapped(clock: Floats) -> Floats:
 def two_part_form(place: str, stamps: Stamps, labels: str, stated_step: float | None, notes: list[str]) -> str | None:
     """Whether 12:30 is hh:mm or mm:ss, by the heading, the title's interval or the way the clock runs."""
     clock = stamps.clock[stamps.two_part & ~np.isnan(stamps.clock)]
-    if not stamps.two_part.any():
+    if not len(clock):
         return None
     if stated := _STATED_FORM.search(labels):
         return "hh:mm" if stated["hours"] else "mm:ss"
-    if not len(clock) or clock.max() > DAY:
+    if clock.max() > DAY:
         return "mm:ss"
     steps = np.abs(np.diff(clock))
     step = float(np.median(steps[steps > 0])) if steps.any() else 0.0
@@ -54,7 +54,7 @@ def two_part_form(place: str, stamps: Stamps, labels: str, stated_step: float | 
     from_zero, to_midnight = clock.min() <= step, clock.max() + step >= DAY
     if (np.abs(np.diff(clock // HOUR)) >= 23).any() or (clock.min() == 0 and clock.max() + step == DAY):
         return "hh:mm"  # it wraps at midnight, or fills exactly a day
-    # Every stopwatch starts at zero and few clocks do, but those that log by the quarter hour are set to.
+    # Every stopwatch starts at zero and few clocks do, unless they log by the quarter hour or less often.
     if from_zero and not to_midnight and step < HOUR / 4:
         notes.append("Read the time as a stopwatch's mm:ss; if it is a clock from midnight, give --clock hh:mm.")
         return "mm:ss"

@@ -42,9 +42,10 @@ def _is_named_as_time(column: Column) -> bool:
 
 def is_counter(column: Column) -> bool:
     """It is named as a time, and runs one way."""
-    known = column.values[~np.isnan(column.values)] if _is_named_as_time(column) else np.empty(0)
-    direction = np.sign(np.diff(known))
-    return len(known) > 0 and bool(abs(direction.sum()) >= 0.3 * np.abs(direction).sum())
+    if not _is_named_as_time(column) or not len(column.known):
+        return False
+    direction = np.sign(np.diff(column.known))
+    return bool(abs(direction.sum()) >= 0.3 * np.abs(direction).sum())
 
 
 def fraction_unit(column: Column) -> float | None:
@@ -77,7 +78,7 @@ def counter_seconds(place: str, column: Column, given: str | None, notes: list[s
 
 
 def _unit_from_steps(place: str, column: Column, notes: list[str]) -> str:
-    values = column.values[~np.isnan(column.values)]
+    values = column.known
     steps = np.abs(np.diff(values))
     step = float(np.quantile(steps[steps > 0], 0.5, method="lower")) if steps.any() else 1.0
     whole = not (values % 1).any()
