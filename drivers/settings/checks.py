@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from drivers.errors import DeviceError
 from drivers.profiles import load_profiles
-from drivers.settings.devices import AnyDevice, OnSerialPort, SerialLines, Tc4
+from drivers.settings.devices import AnyDevice, ModbusDevice, OnSerialPort, SerialLines, Tc4
 from drivers.settings.dialogues import dialogue_for
 
 USABLE_SHARE = 0.8  # of a line's time; the rest goes on the units' own delays
@@ -20,6 +20,7 @@ def check_devices(devices: Sequence[AnyDevice], rate_hz: float) -> list[str]:
             if name in owners:
                 raise DeviceError(f"channel {name} is on both {owners[name].label} and {device.label}: rename one")
             owners[name] = device
+        warnings += _numbering_warnings(device) if isinstance(device, ModbusDevice) else []
         if device.profile and (unconfirmed := load_profiles()[device.profile].unconfirmed):
             warnings.append(
                 f"{device.label}: unconfirmed in profile {device.profile}: {unconfirmed}. "
@@ -50,6 +51,15 @@ def _refuse_conflicts(sharers: list[AnyDevice]) -> None:
                 )
         if isinstance(other, SerialLines | Tc4):
             raise DeviceError(f"{other.label} has two [[device]] tables: put all its channels in one")
+
+
+def _numbering_warnings(device: ModbusDevice) -> list[str]:
+    return [
+        f"{device.label}: {name} has address {channel.address}. If that is the manual's register number, "
+        f'write {channel.address % 10_000 - 1}, with table = "{"holding" if channel.address > 40_000 else "input"}"'
+        for name, channel in device.channels.items()
+        if 30_000 < channel.address < 31_000 or 40_000 < channel.address < 41_000
+    ][:1]
 
 
 def _line_warnings(sharers: list[AnyDevice], rate_hz: float) -> list[str]:

@@ -35,6 +35,13 @@ def run(args: argparse.Namespace) -> None:
             print(f"  {model.note}")
         if not site.valid_when:
             warnings.append("no valid_when: with the pump off or the vessel drained, estimates will still look good")
+    conditions = {condition.channel for condition in site.valid_when}
+    warnings += [
+        f'valid_when: {channel.name} is guarded as a temperature. If it is none, give it kind = "flow", "level" or '
+        '"switch", or its steps will be taken for spikes'
+        for channel in site.channels
+        if channel.name in conditions and channel.kind == "temperature"
+    ]
     for warning in warnings:
         print(f"warning: {warning}")
     print(f"{args.site} is valid")

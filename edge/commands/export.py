@@ -58,6 +58,8 @@ def _ticks(folder: Path, since: int, until: int) -> Iterator[Row]:
     for tick in read_ticks(folder, since, until):
         channels |= tick["inputs"]
         sites |= tick["values"]
+    if not channels:
+        print("The history has no ticks of that time. Check --since, --until and `softherm status`.", file=sys.stderr)
     header = [*channels, *(f"{site}_{part}" for site in sites for part in ("estimate", "margin", "quality"))]
     yield "time", *map(csv_cell, header), "input_flags", "model"
     for tick in read_ticks(folder, since, until):

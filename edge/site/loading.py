@@ -45,13 +45,13 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for a site file. Is it the right file?")
     try:
         return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         place = re.search(r"line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1].strip()[:100] if place else ""
         shown = f": {line!r}" if line and "password" not in line.lower() else ""
         raise InputError(
             f'{path}: {error}{shown}. In TOML, text goes in straight "quotes", decimals take a point, '
-            "and each key stands once"
+            "spaces are plain ones, and each key stands once"
         ) from None
 
 
@@ -91,6 +91,8 @@ def _describe(mistake: ErrorDetails, document: dict[str, Any]) -> str:
         cause = f"write [[{key}]], with double brackets"
     elif mistake["type"] == "union_tag_not_found":
         cause = 'driver is missing. Add one, such as driver = "modbus-tcp"'
+    elif mistake["type"] == "union_tag_invalid":
+        cause = "there is no driver {tag!r}. Use one of {expected_tags}".format_map(mistake["ctx"])
     elif mistake["type"] == "value_error":
         cause = mistake["msg"].removeprefix("Value error, ")
     else:
@@ -102,6 +104,8 @@ def _describe(mistake: ErrorDetails, document: dict[str, Any]) -> str:
 def _instead_of(key: str) -> str:
     if key == "password":
         return "Keep the password in a file of its own, and name that in password_file"
+    if key.lower().startswith("slave"):
+        return "Did you mean unit?"
     if key in Site.model_fields:
         return f"{key} belongs at the top of the file, above the first [table]"
     schema = Site.model_json_schema()

@@ -40,7 +40,7 @@ class MqttSettings(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if "/" in self.host or self.host.count(":") == 1:
+        if "/" in self.host or " " in self.host or self.host.count(":") == 1:
             raise ValueError('host is a name or an address alone, such as "broker.plant". The port has its own key')
         if (self.ca_file or self.cert_file) and not self.tls:
             raise ValueError("certificates are used only over TLS. Add tls = true")

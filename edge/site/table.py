@@ -1,5 +1,6 @@
 """What all tables of the site file share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,7 @@ class Table(BaseModel):
 
 def _beside_site_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = info.context["folder"] if info.context else Path.cwd()
-    return folder / path.expanduser()
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 
 SitePath = Annotated[Path, AfterValidator(_beside_site_file)]

@@ -14,7 +14,7 @@ from typing import Any
 import orjson
 
 from edge.daemon.messages import Problem
-from edge.state.database import PAGE_BYTES, Database, StoreError, check_format
+from edge.state.database import CORRUPT, PAGE_BYTES, Database, StoreError, check_format
 from edge.state.worker import Worker
 from models.errors import InputError
 
@@ -108,7 +108,9 @@ def _read(folder: Path, column: str, since_ts: int, until_ts: int) -> Iterator[b
             query = f"SELECT {column} FROM blocks WHERE last_ts >= ? AND first_ts <= ? ORDER BY id"
             yield from (body for (body,) in db.execute(query, (since_ts, until_ts)))
     except sqlite3.Error as error:
-        raise InputError(f"{path}: {error}. Run this as the daemon's user, or with sudo") from error
+        damaged = error.sqlite_errorcode & 0xFF in CORRUPT
+        advice = "The daemon will set it aside" if damaged else "Run this as the daemon's user, or with sudo"
+        raise InputError(f"{path}: {error}. {advice}") from error
 
 
 def read_ticks(folder: Path, since_ts: int = 0, until_ts: int = FOREVER) -> Iterator[dict[str, Any]]:

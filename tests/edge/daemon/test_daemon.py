@@ -169,7 +169,10 @@ def test_export_gives_thinned_ticks_and_events_with_or_without_the_daemon(tmp_pa
         events = list(csv.DictReader(io.StringIO(cli("export", plant.site, "--events", "--since", "1h").out)))
         assert "starts as tank1" in events[0]["event"]
         assert len(events) < 15
-        assert cli("export", plant.site, "--until", "1h").out.count("\n") == 1
+        empty = cli("export", plant.site, "--until", "1h")
+        assert (empty.out.count("\n"), "no ticks" in empty.err) == (1, True)
+        (plant.state / "history.sqlite").write_text("damaged" * 1000)
+        assert "set it aside" in cli("export", plant.site).err
 
 
 def test_systemd_hears_ready_the_watchdog_and_stopping(tmp_path, mosquitto):

@@ -67,7 +67,11 @@ def test_paths_are_relative_to_the_file(tmp_path, check):
         ("TS = 0", 'TS = 0, "=cmd" = 2', "formula"),
         ("TS = 0", "TS = 0, ts = 2", "TS and ts"),
         ("0.1\nch", "0,1\nch", "decimals take a point"),
-        ("modbus-tcp", "modbus", "modbus-rtu"),
+        ("modbus-tcp", "modbus", "no driver 'modbus'. Use one of 'modbus-tcp', 'modbus-rtu'"),
+        ("scale", "slave_id", "Did you mean unit?"),
+        ("model.json", "~no-such-user/model.json", "no such model file"),
+        pytest.param("0.1\nch", "9" * 5000 + "\nch", "digits", id="endless number"),
+        ('"127.0.0.1"\n[[', '"127.0.0.1 "\n[[', "a name or an address alone"),
         ("[[device]]", "[device]", "[[device]]"),
         ("A2M = 1", "A3M = 1", "needs the channel A2M"),
         ("A2M = 1", "A2M = { address = 1, calibration_only = true }", "calibration_only"),
@@ -87,6 +91,18 @@ def test_a_mistake_gets_one_message_with_its_place_and_cause(check, tmp_path, ol
 )
 def test_what_is_no_site_file_is_refused(check, content, words):
     assert words in check(content).err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("TS = 0", "TS = 30012", 'write 11, with table = "input"'),
+        ("[mqtt]", 'valid_when = { channel = "TS", min = 1 }\n[mqtt]', "TS is guarded as a temperature"),
+    ],
+)
+def test_a_likely_slip_gets_a_warning(check, old, new, words):
+    result = check(SITE.replace(old, new))
+    assert (result.status, words in result.out) == (0, True)
 
 
 def test_a_model_recorded_with_another_calibration_is_refused(check):
