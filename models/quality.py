@@ -12,7 +12,7 @@ _REASONS = {
     "follow, restart its module.",
     "process-off": "The process is outside the conditions in `valid_when`, so the model does not apply. "
     "Check the pump, the level or the run signal.",
-    "warming-up": "The filters are still filling after a start or a gap. This passes by itself.",
+    "warming-up": "The filters are still filling after a start, a gap or a stop of the process. This passes by itself.",
     "extrapolating": "The inputs are far outside the training data. If this is normal operation, "
     "record a run that covers it and train again.",
     "unknown-field": "The readings fit none of the fields that the model knows. Check the probes and their "

@@ -1,14 +1,14 @@
 """Guards, estimator and flags together: tick by tick for the daemon, and block by block for a log."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from math import isfinite, nan
+from math import inf, isfinite, nan
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from models.errors import InputError
-from models.estimators.contract import DOUBTS, Estimates, Estimator, Floats, Model
+from models.estimators.contract import DOUBTS, WARMING_UP, Estimates, Estimator, Floats, Model
 from models.estimators.modelfile import model_id
 from models.guards import Channel, InputGuards, guard_blocks
 from models.guards.logs import BLOCK_ROWS, Flags, good_flags
@@ -19,6 +19,7 @@ from models.quality import is_bad, worst_quality
 __all__ = ["Channel", "Condition", "Replay", "Row", "SoftSensor", "replay", "replay_blocks"]
 
 _BLOCK_CELLS = 500_000
+_LONGEST_SETTLING_S = 60.0
 _NO_VALUE = "bad:no-value"
 
 
@@ -54,6 +55,7 @@ class SoftSensor:
         self._names = [channel.name for channel in channels]
         self._guards = InputGuards(channels)
         self._conditions = [(self._position(name), low, high) for name, low, high in valid_when]
+        self._off_since, self._settled_at = inf, -inf
         self.biases: Mapping[str, float] = {}
         self.use(model)
 
@@ -65,6 +67,7 @@ class SoftSensor:
         self._model_id = model_id(model) if model else None
         self._sites = list(model.needs) if model else []
         self._flagger = _Flagger(model) if model else None
+        self._settling_s = min(model.memory_s, _LONGEST_SETTLING_S) if model else 0.0
 
     def step(self, time: float, values: list[float], faults: dict[int, str], periods: Sequence[float]) -> Row:
         """`values` has NaN where a driver has none, and `faults` the reason by position. `time` is monotonic."""
@@ -85,7 +88,7 @@ class SoftSensor:
             if site in estimated:
                 estimated[site] = round(estimated[site] + bias, 3)
         flags = self._site_flags(estimates, flagged, isfinite(sum(estimated.values())))
-        if self._conditions and (process := self._process_flag(guarded, flagged)):
+        if self._conditions and (process := self._process_flag(time, guarded, flagged)):
             flags = dict.fromkeys(sites, process) | ({} if is_bad(process) else flags)
         for site, flag in flags.items():
             if is_bad(flag):
@@ -126,13 +129,17 @@ class SoftSensor:
         flags, _ = self._flagger.flag(estimates, {0: inputs})
         return {site: flag for site, flag in zip(self._sites, flags.tolist()[0], strict=True) if flag != "good"}
 
-    def _process_flag(self, guarded: list[float], flagged: dict[int, str]) -> str | None:
-        flags = []
+    def _process_flag(self, time: float, guarded: list[float], flagged: dict[int, str]) -> str | None:
+        """The filters run on while the process is off, so afterwards they hold what the model knows nothing of."""
+        flags = [DOUBTS[WARMING_UP]] if time < self._settled_at else []
         for index, low, high in self._conditions:
             if guarded[index] < low or guarded[index] > high:
+                self._off_since = min(self._off_since, time)
+                self._settled_at = max(self._settled_at, time + min(time - self._off_since, self._settling_s))
                 return "bad:process-off"
             if index in flagged:
                 flags.append(flagged[index])
+        self._off_since = inf
         return min(flags, default=None)
 
 

@@ -78,7 +78,10 @@ def test_outside_valid_when_the_sites_are_bad_while_the_filters_run_on():
     row = rig.tick(100, flow=0.0)
     assert (row.flags, row.input_flags) == (dict.fromkeys(["near", "far"], "bad:process-off"), {})
     assert np.isnan(list(row.values.values())).all()
-    assert rig.tick().quality == "good"
+    assert rig.tick(18).flags["far"] == "uncertain:warming-up"  # the slope window still holds the stop
+    assert rig.tick(3).quality == "good"
+    rig.tick(3, flow=0.0)
+    assert rig.tick(3).quality == "good"
     assert rig.tick(flow="stale").flags["far"] == "uncertain:stale"
     assert rig.tick(5, flow="stale").flags["far"] == "bad:stale"
 
