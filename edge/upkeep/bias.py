@@ -22,7 +22,7 @@ def bias_from(errors: Sequence[float], margins: Sequence[float | None], limit: f
         return 0.0
     # The model's own margin stands in for the scatter until the checks show theirs.
     expected = fmean(margin or ASSUMED_MARGIN for margin in margins) / 2
-    scatter = (expected**2 + sum((error - mean) ** 2 for error in errors)) / count + HAND_ERROR**2
+    scatter = (expected**2 + sum((error - mean) ** 2 for error in errors)) / count + 2 * HAND_ERROR**2
     # A mean within its own uncertainty is noise, and following it would make a true model worse.
-    belief = max(0.0, 1 - 2 * scatter / count / mean**2)
+    belief = max(0.0, 1 - scatter / count / mean**2)
     return round(max(-limit, min(limit, mean * belief * count / (count + 0.25))), 3)

@@ -56,5 +56,9 @@ def test_bias_builds_up_and_is_limited():
     assert bias_from([-4.5] * 5, [0.4] * 5, limit=3) == -3
 
 
+def test_one_check_of_a_degree_moves_a_model_without_margins():
+    assert 0.2 < bias_from([1.0], [None], limit=3) < 0.5
+
+
 def test_scatter_about_zero_gives_no_bias():
     assert bias_from([0.3, -0.2, 0.25, -0.1, 0.05], [0.6] * 5, limit=3) == 0
