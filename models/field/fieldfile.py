@@ -9,9 +9,10 @@ from pydantic import Field, ValidationError
 
 from models.errors import InputError
 from models.estimators.contract import Floats, Part
-from models.field.export import Export, Samples, name_parts
+from models.field.export import Export, name_parts
 from models.field.mesh import Mask, Mesh, Metric, sound_meshes, spaced
 from models.field.recipe import AnySurface, Recipe
+from models.field.samples import Samples
 from models.files import replacing
 
 FORMAT = 1
@@ -44,6 +45,7 @@ class FittedField(Part):
     kind: Literal["fitted-field"] = "fitted-field"
     source: str
     coordinates: list[str] = Field(min_length=1, max_length=3)
+    length_unit: str = ""  # where the export's header gave one
     value: str
     model: str
     tuned: dict[str, float]  # the settings, where a search found better ones than the defaults
@@ -55,6 +57,7 @@ class FittedField(Part):
         return cls(
             source=Path(samples.source).name,
             coordinates=samples.coordinates,
+            length_unit=samples.length_unit,
             value=samples.value,
             model=recipe.model,
             tuned=dict(recipe.settings),
@@ -64,22 +67,15 @@ class FittedField(Part):
 
     def predict(self, export: Export) -> dict[str, Floats]:
         """A row for each of the table's: its coordinates, the value, and 1 if it is outside the region."""
-        found = {name: _column(export, name) for name in self.coordinates}
-        flat = {name: _column(export, name) for name in self.region.flat if export.matches(name_parts(name)[0])}
+        found = {name: export.positions(name, self.length_unit) for name in self.coordinates}
+        given = [name for name in self.region.flat if export.matches(name_parts(name).stem)]
+        flat = {name: export.positions(name, self.length_unit) for name in given}
         points = np.column_stack(list(found.values()))
         known = ~np.isnan(points).any(axis=1)
         values, outside = np.full(len(points), np.nan), np.ones(len(points))
         values[known] = self.surface.predict(points[known])
         outside[known] = self.region.outside(points[known], {name: levels[known] for name, levels in flat.items()})
         return found | flat | {self.value: values, "outside": outside}
-
-
-def _column(export: Export, name: str) -> Floats:
-    stem, unit, _ = name_parts(name)
-    found = export.find(name if export.matches(name) else stem)
-    if unit and export.unit(found) not in ("", unit):
-        raise InputError(f"{export.source}: the field was fitted on {name!r}, not {found!r}. Give positions in {unit}")
-    return export.columns[found]
 
 
 def save_field(field: FittedField, path: Path) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from models.estimators.contract import Floats
-from models.field.export import Samples
 from models.field.fieldfile import Region
 from models.field.mesh import Mask, spaced
 from models.field.recipe import AnySurface, Recipe
+from models.field.samples import Samples
 from models.field.scoring import SCORE_NAMES, Scores
 from models.reports.page import INK, Page
 

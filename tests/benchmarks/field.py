@@ -21,11 +21,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from models.field.export import field_samples, read_export
+from models.field.export import read_export
 from models.field.live.sensor import probe_readings
 from models.field.mesh import spaced
 from models.field.outliers import residual_outliers, value_outliers
 from models.field.recipe import Recipe
+from models.field.samples import field_samples
 from models.field.scoring import SCORE_NAMES, Scores, held_out, score
 from models.field.search import jellyfish_search
 from models.field.tuning import cross_validated, recipe_at

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from edge.commands.bounds import between
 from edge.commands.log_options import add_table_options, read_options
-from models.field.export import Samples, field_samples, read_export
+from models.field.export import read_export
 from models.field.outliers import residual_outliers, value_outliers
 from models.field.recipe import Recipe
+from models.field.samples import Samples, field_samples
 from models.field.tuning import tune
 
 _LISTED_OUTLIERS = 3

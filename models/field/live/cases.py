@@ -9,9 +9,10 @@ from scipy.constants import convert_temperature
 
 from models.errors import InputError
 from models.estimators.contract import Floats
-from models.field.export import Export, Samples, field_samples, name_parts
+from models.field.export import Export, name_parts
 from models.field.live.sweep import Sweep, resample
 from models.field.mesh import Indices, sound_meshes
+from models.field.samples import Samples, field_samples
 
 FEWEST_CASES, MOST_CASES, MOST_PARAMETERS = 5, 500, 6
 _SCALES = {"K": "K", "C": "C", "°C": "C", "degC": "C", "F": "F", "°F": "F", "degF": "F"}
@@ -63,8 +64,8 @@ def gather_sweep(exports: list[Export], columns: Columns) -> Sweep:
             f"{source}: {parameters.shape[1]} parameters vary over {len(cases)} operating points. At most "
             f"{MOST_PARAMETERS} may, with three points or more for each: simulate more points, or vary fewer"
         )
-    names = [name_parts(name)[0] for name in first.coordinates]
-    radial = name_parts(exports[0].find(columns.radial))[0] if columns.radial else None
+    names = [name_parts(name).stem for name in first.coordinates]
+    radial = name_parts(exports[0].find(columns.radial)).stem if columns.radial else None
     if radial is None and len(names) < 3:
         radial = next((name for name in names if name.lower() in ("r", "radius")), None)
     if radial is not None and radial not in names:
@@ -109,7 +110,7 @@ def _cases(export: Export, columns: Columns) -> Iterator[_Case]:
                 raise InputError(
                     f"{export.source}: {value} runs from {celsius.min():g} to {celsius.max():g} °C. Check --unit"
                 )
-            parameters = dict(zip(columns.parameters, setting, strict=True)) | name_parts(value)[2]
+            parameters = dict(zip(columns.parameters, setting, strict=True)) | name_parts(value).settings
             readings = [_reading(part, name, scale) for name in columns.readings]
             yield _Case(replace(samples, values=celsius), parameters, readings)
 

@@ -39,6 +39,17 @@ def test_a_point_off_the_plane_of_a_flat_export_is_outside(cli, tmp_path):
     assert pd.read_csv(tmp_path / "out.csv")["outside"].tolist() == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("header", "status"), [("y,x", 0), ("y [mm],x [mm]", 0), ("y (m),x (m)", 2), ("% Length unit,m\n% y,x", 2)]
+)
+def test_points_must_be_in_the_unit_that_the_export_stated(cli, table, tmp_path, header, status):
+    table.write_text("% Length unit,mm\n% " + table.read_text())
+    cli("field", "fit", table, *columns(2), "-o", tmp_path / "field.json")
+    (tmp_path / "points.csv").write_text(f"{header}\n0.5,0.25\n")
+    result = cli("field", "predict", tmp_path / "field.json", tmp_path / "points.csv", "-o", tmp_path / "out.csv")
+    assert (result.status, "Give positions in mm" in result.err) == (status, status == 2)
+
+
 @pytest.mark.parametrize(("rule", "kept"), [("residual", 399), ("value", 400), ("none", 400)])
 def test_fit_tells_what_it_left_out(cli, tmp_path, rule, kept):
     table = write_table(tmp_path / "table.csv", POINTS, smooth(POINTS) + 5 * (np.arange(400) == 7))

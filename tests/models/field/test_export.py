@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from models.errors import InputError
-from models.field.export import Export, field_samples, name_parts, read_export
+from models.field.export import Export, name_parts, read_export
+from models.field.samples import field_samples
 from tests.models.field.shapes import scattered, smooth
 
 POINTS = scattered(30, 2)
@@ -22,6 +23,16 @@ FORMS = {
         TITLES + "% x           y           T (K) @ t=0.1, power=1000 T (K) @ t=0.2, power=1000",
         "   ",
         *("x", "y", "T (K) @ t=0.1, power=1000"),
+    ),
+    "COMSOL text, settings with units": (
+        TITLES + "% x           y           T (K) @ 1: t=10 s, u=0.1 m/s T (K) @ 2: t=20 s, u=0.1 m/s",
+        "   ",
+        *("x", "y", "T @ t=10"),
+    ),
+    "COMSOL CSV, commas in names": (
+        "% Length unit,mm\n% x,y,T (K) @ t=1, u=2,T (K) @ t=1, u=3",
+        ",",
+        *("x", "y", "T (K) @ t=1, u=2"),
     ),
     "COMSOL CSV": ("% Model,a.mph\n% Length unit,mm\n% x,y,T (degC),p (Pa)", ",", "x", "y", "T"),
     "Fluent": (
@@ -62,6 +73,19 @@ def test_a_name_gives_its_unit_and_its_operating_point():
 def test_a_name_that_fits_several_times_is_refused():
     with pytest.raises(InputError, match="any of 2 columns"):
         export(**{"T (K) @ t=0": ROWS[:, 2], "T (K) @ t=1": ROWS[:, 3]}).find("T")
+
+
+@pytest.mark.parametrize("typed", ["T (K) @ t=5, u=1", "T @ t=5", "T@t=5.0", "t (K) @ u=1, t = 5"])
+def test_a_name_may_leave_out_what_does_not_tell_columns_apart(typed):
+    names = ["T (K) @ t=0.5, u=1", "T (K) @ t=5, u=1", "T (K) @ t=50, u=1", "p (Pa) @ t=5, u=1"]
+    assert export(**dict.fromkeys(names, ROWS[:, 2])).find(typed) == names[1]
+
+
+@pytest.mark.parametrize("section", ["Coordinates", "Grid"])
+def test_comsols_other_formats_are_refused_with_the_way_out(section, tmp_path):
+    np.savetxt(tmp_path / "export", POINTS, header=f"{TITLES}% {section}", comments="")
+    with pytest.raises(InputError, match="Spreadsheet"):
+        read_export(tmp_path / "export")
 
 
 def test_empty_rows_repeated_nodes_and_a_flat_coordinate_are_dealt_with_and_told():

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from models.field.export import Export, field_samples
+from models.field.export import Export
 from models.field.fieldfile import FittedField, load_field, save_field
 from models.field.recipe import MODELS, Recipe
+from models.field.samples import field_samples
 from models.field.scoring import score
 from models.field.search import jellyfish_search
 from models.field.surfaces.layers import forward, gather, loss_gradient
