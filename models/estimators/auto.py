@@ -30,7 +30,7 @@ StoredCommittee = Annotated[list[StoredLayer], Field(min_length=1, max_length=8)
 
 class AutoSite(Part):
     linear: list[Coefficient]  # a weight for each feature, then the offset
-    supply_free: list[Coefficient]  # the same, fitted without the supply
+    supply_free: list[Coefficient]  # the same, fitted without the supply's level
     supply_free_share: Annotated[float, Field(strict=True, ge=0, le=1)]  # while the supply is within its range
     linear_error: Error  # typical held-out errors, which share the estimate between the experts
     mixing_error: Error

@@ -16,11 +16,12 @@ from models.logs.log import Log
 from models.training.glitches import find_glitches
 from models.training.metrics import Metrics, Trace, measure
 
-FOLDS = 5
+_FOLDS = 5
 _MOST_ROWS = 20_000  # beyond this, neighbouring rows are near copies
 _FEWEST_ROWS = 30
 _WHOLE_RUN_FOLDS_FROM = 3
-_BLOCKS_PER_RUN = 5
+_LARGEST_FOLD = 0.6  # of a target's rows
+_GAP_STEPS = 20
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -54,6 +55,8 @@ class Run:
         for (name, values), flags in zip(columns.items(), guarded.flags.T, strict=True):
             rejected = flags != "good"
             values[rejected] = np.nan
+            if name in channels.targets:  # the guards repeat a slow probe's reading, which is then no longer the truth
+                values[np.isnan(log.column(name))] = np.nan
             reasons = Counter(flag.partition(":")[2] for flag in flags[rejected])
             glitches = find_glitches(values, may_switch=name not in channels.targets)
             values[glitches] = np.nan
@@ -87,14 +90,22 @@ class Dataset:
         if not steps.any():
             raise InputError(f"{self.source}: the time never advances. Name the right column with --time-column")
         self.step_s = float(f"{np.median(steps[steps > 0]):.6g}")
-        self.duration_s = max(float(np.median([run.times[-1] for run in self.runs])), self.step_s)
+        durations = [np.minimum(np.diff(run.times), _GAP_STEPS * self.step_s).sum() for run in self.runs]
+        self.duration_s = max(float(np.median(durations)), self.step_s)  # of a usual run, without its gaps
         # Neighbouring rows are near copies, so a random split would flatter every model.
-        self.whole_runs = len(self.runs) >= _WHOLE_RUN_FOLDS_FROM and max(map(len, usable)) < 0.6 * total
+        counts = np.array(
+            [
+                np.isfinite(run.table(channels.targets, rows)).sum(axis=0)
+                for run, rows in zip(self.runs, self.rows, strict=True)
+            ]
+        )
+        evenly = bool((counts.max(axis=0) <= _LARGEST_FOLD * counts.sum(axis=0)).all())
+        self.whole_runs = len(self.runs) >= _WHOLE_RUN_FOLDS_FROM and evenly
         if self.whole_runs:
             blocks = [np.full(len(rows), index) for index, rows in enumerate(self.rows)]
         else:
-            blocks = [np.arange(len(rows)) * _BLOCKS_PER_RUN // len(rows) for rows in self.rows]
-        self.folds = np.unique(np.concatenate(blocks) % FOLDS, return_inverse=True)[1]
+            blocks = [np.arange(len(rows)) * _FOLDS // len(rows) for rows in self.rows]
+        self.folds = np.unique(np.concatenate(blocks) % _FOLDS, return_inverse=True)[1]
 
     @property
     def method(self) -> str:

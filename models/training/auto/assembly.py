@@ -19,11 +19,11 @@ from models.training.graybox import fit_graybox
 
 _PAPER_WINS_BELOW = 0.9  # of the blend's held-out error, at every site
 
-_MARGIN_MAES = 1.2
+_MARGIN_MAES = 1.1
 _LEAST_MARGIN_C = 0.03
 _GAP_MARGIN = {True: 0.003, False: DRIFT_SHARE}  # by whether the held-out errors show how whole runs differ
 _LEAST_SUPPLY_WEIGHT = 0.1
-_COLD_START_ERRORS = 2.0
+_COLD_START_ERRORS = 1.5
 _COLD_START_ROWS = 1000
 
 

@@ -11,7 +11,6 @@ from models.training.dataset import Mask
 
 TICK_STEPS = 50
 _BATCH = 64
-_BLURS = 101  # batches of noise, used in turn
 _DECAY = 0.01
 _RAMP_STEPS = 50
 _ROUNDED_BELOW = 0.01  # the loss is quadratic for errors under this share of the targets' spread
@@ -25,18 +24,17 @@ class Plan(NamedTuple):
     hidden: tuple[int, ...]
     steps: int
     rate: float
-    blur: float = 0.0  # noise on the features, so that a network does not recognise a run by its fine detail
 
 
 class Lesson(NamedTuple):
-    features: Array  # (rows, features), of the order of 1
+    views: Array  # (ways, rows, features), of the order of 1; the members take the ways in turn
     wanted: Array  # (choices or 1, rows, sites); NaN is no value
     anchors: Array | None  # (rows, anchors); with them, the outputs are those that `between` reads
 
 
 def descend(plan: Plan, lesson: Lesson, choices: list[Mask], tick: Tick) -> list[Layer]:
     """A committee for each choice of rows, one after the other. The outputs are in the units of `wanted`."""
-    features, wanted, anchors = lesson
+    views, wanted, anchors = lesson
     random = np.random.default_rng(0)
     members, sites, spread = (
         len(choices) * plan.members,
@@ -44,20 +42,20 @@ def descend(plan: Plan, lesson: Lesson, choices: list[Mask], tick: Tick) -> list
         float(np.nanstd(wanted, axis=1).mean()) + 1e-6,
     )
     per_site = 1 if anchors is None else 1 + anchors.shape[1]
-    sizes = [features.shape[1], *plan.hidden, sites * per_site]
+    sizes = [views.shape[2], *plan.hidden, sites * per_site]
     parameters, layers = _allocate(members, sizes)
     gradient, slopes = _allocate(members, sizes)
     for weights, _ in layers[:-1]:
         weights[:] = random.normal(size=weights.shape) / np.sqrt(weights.shape[2])
     mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
-    features = features.astype(np.float32)
+    views = views.astype(np.float32)
     wanted = np.broadcast_to((wanted / spread).astype(np.float32), (len(choices), *wanted.shape[1:]))
     anchors = None if anchors is None else (anchors / spread).astype(np.float32)
     batches = np.hstack([random.choice(np.flatnonzero(rows), (plan.steps, plan.members, _BATCH)) for rows in choices])
-    blurs = plan.blur * random.standard_normal((_BLURS, features.shape[1], _BATCH), np.float32)
-    each = np.arange(members)[:, None] // plan.members
+    each, turn = np.divmod(np.arange(members)[:, None], plan.members)
+    ways = turn % len(views)
     for step, batch in enumerate(batches, start=1):
-        values = activations(layers, _rows_last(features[batch]) + blurs[step % len(blurs)])
+        values = activations(layers, _rows_last(views[ways, batch]))
         error = _output_error(
             values[-1], _rows_last(wanted[each, batch]), None if anchors is None else _rows_last(anchors[batch])
         )
@@ -74,6 +72,9 @@ def descend(plan: Plan, lesson: Lesson, choices: list[Mask], tick: Tick) -> list
         rate = plan.rate * min(1.0, step / _RAMP_STEPS) * (1 - step / plan.steps)
         parameters *= 1 - rate * _DECAY
         parameters -= rate * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-7)
+    layers[0].weights[:] *= np.take(
+        views.any(axis=1), ways, axis=0
+    )  # a feature that a member never saw must not reach it
     for part in layers[-1]:
         part[:, ::per_site] *= spread * _OFFSET_GAIN
     return [Layer(weights.astype(float), biases.astype(float)) for weights, biases in layers]

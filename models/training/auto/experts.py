@@ -8,6 +8,7 @@ from models.estimators.network import Layer
 from models.training.auto.descent import Lesson, Plan, Tick, descend
 from models.training.auto.linear import fit_linear, prior_of, quick_part
 from models.training.auto.timescales import choose_timescales
+from models.training.auto.views import views
 from models.training.dataset import Dataset, Mask, Rows, Run
 
 _BLOCK_ROWS = 20_000
@@ -53,7 +54,7 @@ class Workshop:
     def correction(self, plan: Plan, choices: list[Mask], linear: Floats, tick: Tick) -> list[Layer]:
         """Networks for what the linear expert misses, given its fit to each choice of rows."""
         scaling = np.diag(1 / self._scales())
-        lesson = Lesson((self.features - self._centres) @ scaling.T, self.wanted - self.apply(linear), None)
+        lesson = Lesson((self.features[None] - self._centres) @ scaling.T, self.wanted - self.apply(linear), None)
         return self._unscaled(descend(plan, lesson, choices, tick), scaling)
 
     def mixing(self, plan: Plan, choices: list[Mask], tick: Tick) -> list[Layer]:
@@ -62,7 +63,8 @@ class Workshop:
         They judge by the references alone: between draws a supply probe follows the room, which would pass for signal.
         """
         scaling = np.diag(1 / self._scales())[[feature.input != SUPPLY for feature in self.bank.features]]
-        lesson = Lesson((self.features - self._centres) @ scaling.T, self.wanted[None], self.anchors)
+        seen = views(self.features - self._centres, self.bank.features, self._scales())
+        lesson = Lesson(seen @ scaling.T, self.wanted[None], self.anchors)
         return self._unscaled(descend(plan, lesson, choices, tick), scaling)
 
     def swings(self) -> float:

@@ -18,9 +18,8 @@ def prior_of(features: list[Feature], *, supply: bool) -> Floats:
     """The size that each feature's weight is expected to have."""
     longest = _LONGEST_LAG * max(feature.seconds for feature in features)
     prior = np.array([_PRIOR[feature.kind] * (feature.seconds <= longest) for feature in features])
-    if not supply:  # the level then takes the supply's part
-        prior[[feature.input == SUPPLY for feature in features]] = 0.0
-        prior[REFERENCE] = _PRIOR["gap"]
+    if not supply:  # its swings still count, but the reference's level takes the part of its own
+        prior[[SUPPLY, REFERENCE]] = 0.0, _PRIOR["gap"]
     return prior
 
 

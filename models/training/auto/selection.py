@@ -19,14 +19,14 @@ class Effort(NamedTuple):
 
 FULL = Effort(
     correction=Plan(members=4, hidden=(32, 32), steps=1200, rate=0.01),
-    mixing=Plan(members=6, hidden=(32, 32, 32), steps=3000, rate=0.03, blur=0.015),
+    mixing=Plan(members=6, hidden=(32, 32, 32), steps=2200, rate=0.03),
 )
 # For each fold:
-TRIAL = Effort(FULL.correction._replace(members=2, steps=500), FULL.mixing._replace(members=3, steps=800))
+TRIAL = Effort(FULL.correction._replace(members=2, steps=500), FULL.mixing._replace(members=3, steps=700))
 GLANCE = Effort(FULL.correction._replace(members=1, steps=200), FULL.mixing._replace(members=1, steps=400))
 
 DRIFT_C, DRIFT_SHARE = 0.05, 0.02  # from run to run, probes drift by this, and by this share of their difference
-_MOST_SUPPLY_FREE = 0.35
+_MOST_SUPPLY_FREE = 0.3
 _HOPELESS = 2.5  # with this many times a rival's error at every site, the mixing expert is left out of the model
 _LEAST_CORRECTION = 0.15  # and so is the correction, with less say than this
 

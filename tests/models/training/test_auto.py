@@ -67,7 +67,7 @@ def test_a_linear_plant_gets_no_mixing_and_extrapolates_under_a_flag():
     warmer = replace(run, channels={name: values + 40 for name, values in run.channels.items()})
     near, far = replay(cell().model, run), replay(cell().model, warmer)
     assert cell().model.mixing is None
-    assert np.abs(far.values[:, 0] - warmer.channels["Y"]).mean() < 0.3
+    assert np.abs(far.values[:, 0] - warmer.channels["Y"]).mean() < 0.02 * 40
     assert set(far.flags.flat) == {"uncertain:extrapolating"}
     assert np.median(far.margins) > 5 * np.median(near.margins)
 

@@ -91,3 +91,15 @@ def test_a_copy_of_a_run_does_not_pass_for_held_out():
 def test_three_runs_are_held_out_whole():
     data = Dataset([Run.of(make_run(papers_site, seed), CHANNELS) for seed in range(3)], CHANNELS)
     assert data.folds.tolist() == [0] * 900 + [1] * 900 + [2] * 900
+
+
+def test_a_target_in_one_run_of_three_is_held_out_in_blocks():
+    logs = [changed(make_run(papers_site, seed), Z=np.full(900, np.nan)) for seed in (1, 2)]
+    trained = train([changed(Z=RUN.channels["Y"]), *logs], Channels("TS", ["X"], ["Y", "Z"]), "graybox")
+    assert "blocks of time" in trained.data.method
+    assert trained.scores["Z"].rows == 900
+
+
+def test_a_slow_target_probe_is_fitted_only_where_it_was_read():
+    slow = changed(Y=np.where(np.arange(900) % 10, np.nan, RUN.channels["Y"]))
+    assert coefficients(slow) == pytest.approx(coefficients(RUN), rel=0.15)
