@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     site = load_site(args.site)
-    refuse_overwrite(args.output, args.site, *filter(None, [site.model]))
+    refuse_overwrite(args.output, args.site, *filter(None, [site.model]), *site.state_folder.glob("*"))
     with suppress(DaemonDown):
         ask(site.state_folder, "flush")
     rows = (_events if args.events else _ticks)(site.state_folder, args.since, args.until)

@@ -10,6 +10,7 @@ from models.logs.reader import read_log
 from tests.support import SHARED
 
 SPIKES_C = (2, 5, 15, 50)
+RESOLUTIONS_C = (0.1, 0.25, 0.5, 1)
 
 
 def measured_runs():
@@ -31,6 +32,14 @@ def false_alarms(runs):
     flags = [flagged(run) for run in runs]
     rows = np.vstack(flags)
     return rows.any(axis=1).mean(), max(run.any(axis=1).mean() for run in flags), rows.mean(axis=0).max()
+
+
+def rounded(runs, step):
+    """As a module of this resolution would have read them."""
+    return [
+        Log(run.source, run.time_s, {name: (column / step).round() * step for name, column in run.channels.items()})
+        for run in runs
+    ]
 
 
 def spikes_caught(runs, size, rng):
@@ -63,13 +72,15 @@ def freezes_caught(runs, rng):
 def main():
     rigs, rng = measured_runs(), np.random.default_rng(0)
     spike_columns = " | ".join(f"{size} °C spikes" for size in SPIKES_C)
-    print(f"| Rig | Step | False alarms | Worst run | Worst channel | {spike_columns} | Freezes | Median delay |")
-    print("|---" * (7 + len(SPIKES_C)) + "|")
+    alarm_columns = "False alarms | Worst run | Worst channel | Rounded"
+    print(f"| Rig | Step | {alarm_columns} | {spike_columns} | Freezes | Median delay |")
+    print("|---" * (8 + len(SPIKES_C)) + "|")
     for rig, runs in rigs.items():
         share, delay = freezes_caught(runs, rng)
         cells = [
             f"{np.median(np.diff(runs[0].time_s)):.3g} s",
             *(f"{100 * alarms:.3f} %" for alarms in false_alarms(runs)),
+            f"{100 * max(false_alarms(rounded(runs, step))[0] for step in RESOLUTIONS_C):.3f} %",
             *(f"{100 * spikes_caught(runs, size, rng):.1f} %" for size in SPIKES_C),
             f"{100 * share:.0f} %",
             f"{delay:.0f} s",

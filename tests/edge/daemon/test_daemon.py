@@ -171,6 +171,7 @@ def test_export_gives_thinned_ticks_and_events_with_or_without_the_daemon(tmp_pa
         assert len(events) < 15
         empty = cli("export", plant.site, "--until", "1h")
         assert (empty.out.count("\n"), "no ticks" in empty.err) == (1, True)
+        assert "overwritten" in cli("export", plant.site, "-o", plant.state / "history.sqlite").err
         (plant.state / "history.sqlite").write_text("damaged" * 1000)
         assert "set it aside" in cli("export", plant.site).err
 

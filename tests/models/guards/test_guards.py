@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 
 from models.guards import guard_blocks, guard_log
 from models.logs.log import Log
-from tests.benchmarks.guards import false_alarms, freezes_caught, measured_runs, spikes_caught
+from tests.benchmarks.guards import false_alarms, freezes_caught, measured_runs, rounded, spikes_caught
 
 
 def noisy(rows=1200, level=25.0, seed=0):
@@ -177,5 +177,6 @@ def test_measured_runs_raise_few_false_alarms_and_planted_faults_are_caught():
     rigs, random = measured_runs(), np.random.default_rng(0)
     assert len(rigs) == 4
     assert all(max(false_alarms(runs)) < 0.001 for runs in rigs.values())
+    assert false_alarms(rounded(rigs["water-heaters"], 0.5))[0] < 0.001
     assert spikes_caught(rigs["battery-cell"], 5, random) > 0.99
     assert freezes_caught(rigs["battery-cell"], random)[0] > 0.9
