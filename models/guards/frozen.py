@@ -10,7 +10,7 @@ _ABRUPT_CADENCES = 3.5  # a probe that settles slows down first, while one that 
 _LIVELY_RECORDS = 10  # a lively probe is suspect when still for this many times its longest recent spell,
 _CALM_RECORDS = 40  # and a calm one, which may be resting between two steps of its resolution, for this many
 _CALM_CHANGES = 200  # before a calm probe's habits are known
-_COARSE_C = 0.2  # steps this large hide both noise and slow change, so that a still value proves nothing
+_COARSE_C = 0.2  # steps this large hide slow change: unless noise shows through them, a still value proves nothing
 
 
 def suspect_from(probe: Probe) -> float:
@@ -29,4 +29,4 @@ def frozen_flag(probe: Probe, witnesses: Iterable[Probe]) -> str | None:
     if probe.is_noisy:
         return "bad:frozen" if moved else "uncertain:frozen" if active else None
     # A smooth signal may really have levelled off.
-    return "uncertain:frozen" if moved and probe.resolution < _COARSE_C else None
+    return "uncertain:frozen" if moved and (probe.resolution < _COARSE_C or probe.wanders) else None

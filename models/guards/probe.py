@@ -59,9 +59,13 @@ class Probe:
         return self.changes >= _LIVELY_CHANGES and self.longest_spell <= _LIVELY_CADENCES * self.cadence
 
     @property
+    def wanders(self) -> bool:
+        """Its changes come from noise, which never stops; not from a ramp or a flicker of the last digit, which may."""
+        return self.turns > _NOISY_TURNS + _NOISY_SHARE * self.changes
+
+    @property
     def is_noisy(self) -> bool:
-        """Lively from noise, which never stops by itself; not from a ramp or a flicker of the last digit, which may."""
-        return self.is_lively and self.turns > _NOISY_TURNS + _NOISY_SHARE * self.changes
+        return self.is_lively and self.wanders
 
     def skip(self, seconds: float) -> None:
         """Allow for a time without readings: it was not spent still, and a ramp went on meanwhile."""

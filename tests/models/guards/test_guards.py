@@ -129,6 +129,12 @@ def test_a_frozen_probe_is_judged_by_what_the_others_do():
     assert not flagged(guard(frozen, other=moving)[1][901:])
 
 
+def test_a_coarse_probe_whose_noise_stops_is_frozen():
+    column = (np.random.default_rng(0).normal(100, 0.5, 3000)).round() / 4
+    column[1000:] = column[1000]
+    assert guard(column, other=np.arange(3000) / 100)[1][-1].endswith(":frozen")
+
+
 def test_the_same_value_after_an_outage_is_not_frozen():
     column = noisy()
     column[300:900], column[900] = np.nan, column[299]
