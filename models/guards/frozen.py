@@ -7,17 +7,17 @@ from models.guards.probe import Probe
 
 SHORTEST_FREEZE_S = 10.0
 _ABRUPT_CADENCES = 3.5  # a probe that settles slows down first, while one that freezes stops at full speed
-_LIVELY_RECORDS = 10  # a lively probe is suspect when still for this many times its longest recent spell,
-_CALM_RECORDS = 40  # and a calm one, which may be resting between two steps of its resolution, for this many
+_NOISY_RECORDS = 10  # a noisy probe is suspect when still for this many times its longest recent spell,
+_CALM_RECORDS = 40  # and any other, which may be resting between two steps of its resolution, for this many
 _CALM_CHANGES = 200  # before a calm probe's habits are known
-_COARSE_C = 0.2  # steps this large hide slow change: unless noise shows through them, a still value proves nothing
+_COARSE_C = 0.15  # steps this large hide slow change: unless noise shows through them, a still value proves nothing
 
 
 def suspect_from(probe: Probe) -> float:
     """The time at which the probe's present value will have lasted too long."""
     if probe.last_spell > _ABRUPT_CADENCES * probe.cadence or not (probe.is_lively or probe.changes >= _CALM_CHANGES):
         return inf
-    records = _LIVELY_RECORDS if probe.is_lively else _CALM_RECORDS
+    records = _NOISY_RECORDS if probe.is_noisy else _CALM_RECORDS
     return probe.changed_at + max(records * probe.longest_spell, SHORTEST_FREEZE_S)
 
 

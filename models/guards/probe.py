@@ -22,7 +22,7 @@ _ZERO_JUMP_C = 5.0  # nor one of this size on exactly zero, which is what a modu
 _YOUNG_STEPS = 3.5  # readings this early had nothing to be checked against
 _CADENCE_GROWTH, _SPELL_DECAY = 1.05, 0.999  # per change of value
 _LIVELY_CHANGES, _LIVELY_CADENCES = 30, 8
-_NOISY_TURNS, _NOISY_SHARE = 5, 0.03
+_NOISY_TURNS, _NOISY_SHARE = 8, 0.03
 _MOVE_C = 2.0  # more than noise: the process has moved
 
 
