@@ -14,10 +14,10 @@ from models.estimators.network import Committee
 if TYPE_CHECKING:
     from models.estimators.auto import AutoModel
 
-_SHARPNESS = 8  # an expert with a third more error than another gets a tenth of its say
+_SHARPNESS = 5  # an expert with half as much error again as its rival gets about a tenth of the say
 # For each unit of `Envelope.distance`:
 _LINEAR_RISK = 2.0  # of the supply, the linear expert's error grows by this share,
-_MIXING_RISK_C = 0.2  # of the references, the mixing expert's error grows by this,
+_MIXING_RISK_C = 0.1  # of the references, the mixing expert's error grows by this,
 _NOVELTY_MARGIN_C = 0.3  # and the margin by this
 _SPREAD_MARGIN = 2.8  # standard deviations among a committee's members
 _WARMING_SHARE = 0.25  # of `warmup_s`, and at most

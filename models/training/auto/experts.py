@@ -8,7 +8,7 @@ from models.estimators.network import Layer
 from models.training.auto.descent import Lesson, Plan, Tick, descend
 from models.training.auto.linear import fit_linear, prior_of, quick_part
 from models.training.auto.timescales import choose_timescales
-from models.training.auto.views import views
+from models.training.auto.views import mixing_views, plain_views
 from models.training.dataset import Dataset, Mask, Rows, Run
 
 _BLOCK_ROWS = 20_000
@@ -28,8 +28,7 @@ class Workshop:
         self.anchors = self.features @ self.bank.anchors().T
         low, high = self.features.min(axis=0), self.features.max(axis=0)
         self.limits = np.array([low - _BEYOND * (high - low), high + _BEYOND * (high - low)])
-        self._present = np.array([not feature.seconds for feature in self.bank.features])
-        self._centres = self.features.mean(axis=0) * self._present
+        self._centres, self._scales = _scaling(self.features, self.bank.features)
         self._run_of_row = np.repeat(np.arange(len(data.runs)), [len(rows) for rows in data.rows])
         self._times = data.gather(lambda run, rows: run.times[rows])
 
@@ -53,19 +52,13 @@ class Workshop:
 
     def correction(self, plan: Plan, choices: list[Mask], linear: Floats, tick: Tick) -> list[Layer]:
         """Networks for what the linear expert misses, given its fit to each choice of rows."""
-        scaling = np.diag(1 / self._scales())
-        lesson = Lesson((self.features[None] - self._centres) @ scaling.T, self.wanted - self.apply(linear), None)
-        return self._unscaled(descend(plan, lesson, choices, tick), scaling)
+        views = plain_views(self.features - self._centres, self.bank.features, self._scales) / self._scales
+        return self._unscaled(descend(plan, Lesson(views, self.wanted - self.apply(linear), None), choices, tick))
 
     def mixing(self, plan: Plan, choices: list[Mask], tick: Tick) -> list[Layer]:
-        """Networks that place a site among the anchors.
-
-        They judge by the references alone: between draws a supply probe follows the room, which would pass for signal.
-        """
-        scaling = np.diag(1 / self._scales())[[feature.input != SUPPLY for feature in self.bank.features]]
-        seen = views(self.features - self._centres, self.bank.features, self._scales())
-        lesson = Lesson(seen @ scaling.T, self.wanted[None], self.anchors)
-        return self._unscaled(descend(plan, lesson, choices, tick), scaling)
+        """Networks that place a site among the anchors."""
+        views = mixing_views(self.features - self._centres, self.bank.features, self._scales) / self._scales
+        return self._unscaled(descend(plan, Lesson(views, self.wanted[None], self.anchors), choices, tick))
 
     def swings(self) -> float:
         """How many times the first reference travels its whole range, noise aside."""
@@ -73,16 +66,9 @@ class Workshop:
         smooth = self.features[:, REFERENCE] + self.features[:, lag]
         return float(np.abs(np.diff(smooth)[np.diff(self._run_of_row) == 0]).sum() / (np.ptp(smooth) + 1e-9))
 
-    def _scales(self) -> Floats:
-        """One scale for all the filters keeps the quick ones, which are mostly noise, small."""
-        spreads = self.features.std(axis=0)
-        lags = [feature.kind == "lag" and feature.input != SUPPLY for feature in self.bank.features]
-        scales: Floats = np.maximum(spreads[lags].max(), spreads * self._present) + 1e-3
-        return scales
-
-    def _unscaled(self, layers: list[Layer], scaling: Floats) -> list[Layer]:
+    def _unscaled(self, layers: list[Layer]) -> list[Layer]:
         """The same networks, for the features as they come."""
-        weights = layers[0].weights @ scaling
+        weights = layers[0].weights / self._scales
         return [Layer(weights, layers[0].biases - weights @ self._centres[:, None]), *layers[1:]]
 
     def _quick(self, table: Floats, known: Mask) -> Floats:
@@ -102,3 +88,10 @@ class Workshop:
                 features = bank.update(run.times[start + complete], inputs[complete])
                 parts.append(features.T[np.isin(start + complete, rows)])
         return np.concatenate(parts)
+
+
+def _scaling(values: Floats, features: list[Feature]) -> tuple[Floats, Floats]:
+    """Centres and scales. One scale for all the filters keeps the quick ones, which are mostly noise, small."""
+    spreads, unfiltered = values.std(axis=0), np.array([not feature.seconds for feature in features])
+    lags = [feature.kind == "lag" and feature.input != SUPPLY for feature in features]
+    return values.mean(axis=0) * unfiltered, np.maximum(spreads[lags].max(), spreads * unfiltered) + 1e-3

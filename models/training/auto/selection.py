@@ -18,15 +18,16 @@ class Effort(NamedTuple):
 
 
 FULL = Effort(
-    correction=Plan(members=4, hidden=(32, 32), steps=1200, rate=0.01),
-    mixing=Plan(members=6, hidden=(32, 32, 32), steps=2200, rate=0.03),
+    correction=Plan(members=6, hidden=(32, 32), steps=1000, rate=0.01),
+    mixing=Plan(members=10, hidden=(32, 32, 32), steps=2000, rate=0.03),
 )
 # For each fold:
-TRIAL = Effort(FULL.correction._replace(members=2, steps=500), FULL.mixing._replace(members=3, steps=700))
+TRIAL = Effort(FULL.correction._replace(members=3, steps=400), FULL.mixing._replace(members=5, steps=600))
 GLANCE = Effort(FULL.correction._replace(members=1, steps=200), FULL.mixing._replace(members=1, steps=400))
 
 DRIFT_C, DRIFT_SHARE = 0.05, 0.02  # from run to run, probes drift by this, and by this share of their difference
 _MOST_SUPPLY_FREE = 0.3
+_CORRECTION_HANDICAP = 0.85  # its trial is short, and understates it
 _HOPELESS = 2.5  # with this many times a rival's error at every site, the mixing expert is left out of the model
 _LEAST_CORRECTION = 0.15  # and so is the correction, with less say than this
 
@@ -73,7 +74,7 @@ def select(workshop: Workshop, effort: Effort, tick: Tick) -> Selection:
 
     correction = _votes(workshop, workshop.correction(effort.correction, rests, weights, tick), None)
     candidates = {"linear": linear, "linear, corrected": linear + correction[0]}
-    correction_share = share_of(error_of(linear + correction[0]), error_of(linear))
+    correction_share = share_of(_CORRECTION_HANDICAP * error_of(linear + correction[0]), error_of(linear))
     correction_share *= correction_share.max() > _LEAST_CORRECTION
     verdict = correction_share * correction
     verdict[0] += linear

@@ -5,15 +5,16 @@ from itertools import groupby
 import numpy as np
 
 from models.estimators.contract import Floats
-from models.estimators.lags import REFERENCE, Feature
+from models.estimators.lags import REFERENCE, SUPPLY, Feature
 
 _PACE = 0.3  # standard deviations: of the logarithm of the process's speed,
 _DEPTH = 0.1  # of the size of its swings,
 _BLUR = 0.015  # and of noise, as a share of a feature's scale
+_SUPPLY_BLUR = 0.2
 _SHORT_MEMORY = 0.2  # of the longest
 
 
-def views(values: Floats, features: list[Feature], scales: Floats) -> Floats:
+def plain_views(values: Floats, features: list[Feature], scales: Floats) -> Floats:
     """(3, rows, features): the rows as they are; as other runs might have shown them; and with a short memory."""
     random = np.random.default_rng(0)
     pace, depth = random.standard_normal((2, len(values), 1))
@@ -21,6 +22,17 @@ def views(values: Floats, features: list[Feature], scales: Floats) -> Floats:
     seconds = np.array([feature.seconds for feature in features])
     blurred = values + _BLUR * scales * random.standard_normal(values.shape)
     return np.array([values, varied, blurred * (seconds <= _SHORT_MEMORY * seconds.max())])
+
+
+def mixing_views(values: Floats, features: list[Feature], scales: Floats) -> Floats:
+    """(5, rows, features). Only one shows the supply: between draws its probe follows the room, which a network
+    would take for signal. Another has no peaks."""
+    plain = plain_views(values, features, scales)
+    references = np.array([feature.input != SUPPLY for feature in features])
+    no_peaks = np.array([feature.kind not in ("highest", "lowest") for feature in features])
+    with_supply = plain[1].copy()
+    with_supply[:, SUPPLY] += _SUPPLY_BLUR * scales[SUPPLY] * np.random.default_rng(1).standard_normal(len(values))
+    return np.array([*(plain * references), with_supply, plain[1] * references * no_peaks])
 
 
 def _slower(values: Floats, features: list[Feature]) -> Floats:
