@@ -18,7 +18,7 @@ _SHARPNESS = 5  # an expert with half as much error again as its rival gets abou
 # For each unit of `Envelope.distance`:
 _LINEAR_RISK = 2.0  # of the supply, the linear expert's error grows by this share,
 _MIXING_RISK_C = 0.1  # of the references, the mixing expert's error grows by this,
-_NOVELTY_MARGIN_C = 0.3  # and the margin by this
+_NOVELTY_MARGIN = 0.3  # and the margin by this: in °C for the references, and as a share for the supply
 _SPREAD_MARGIN = 2.8  # standard deviations among a committee's members
 _WARMING_SHARE = 0.25  # of `warmup_s`, and at most
 _LONGEST_WARMING_S = 60.0  # this long, an estimate is flagged; after that its wider margin tells
@@ -57,7 +57,7 @@ class Margins(NamedTuple):
         if spread is not None:
             margins += _SPREAD_MARGIN * spread
         if novelty is not None:
-            margins += self.least * self.supply_weights * novelty[SUPPLY] + _NOVELTY_MARGIN_C * novelty[REFERENCE]
+            margins += _NOVELTY_MARGIN * (self.least * self.supply_weights * novelty[SUPPLY] + novelty[REFERENCE])
         return margins
 
 

@@ -117,4 +117,4 @@ def _novelty(data: Dataset) -> Floats:
 
 def _handicap(workshop: Workshop) -> float:
     """The mixing expert's trial is short and understates it; but it can learn a single transient by heart."""
-    return 0.75 + (0.0 if workshop.data.whole_runs else 0.6 / max(workshop.swings(), 1.0))
+    return 0.75 + (0.0 if workshop.data.whole_runs else 1.5 / max(workshop.swings(), 1.0) ** 2)
