@@ -84,9 +84,7 @@ class Export:
         found = self.find(name if self.matches(name) else parts.stem)
         due, stated = parts.unit or unit, self.unit(found) or self.length_unit
         if due and stated and due != stated:
-            raise InputError(
-                f"{self.source}: {found!r} is in {stated}, unlike the field. Give positions in {due}"
-            )
+            raise InputError(f"{self.source}: {found!r} is in {stated}, unlike the field. Give positions in {due}")
         return self.columns[found]
 
 

@@ -7,10 +7,21 @@ from typing import Any
 import numpy as np
 
 from models.estimators.contract import Floats
-from models.field.mesh import Indices, Mesh, blocks, least_squares, monomials, sound_meshes, spaced
+from models.field.mesh import (
+    Indices,
+    Mask,
+    Mesh,
+    blocks,
+    least_squares,
+    monomials,
+    principal_spread,
+    sound_meshes,
+    spaced,
+)
 
 _CHECKED = {1: 1000, 2: 700, 3: 400}  # nodes left out per trial, by dimension
-_REACH = 4.5  # standard deviations of the neighbours' positions; a corner node lies at about 3
+_REACH = 12.0  # standard deviations of the nearest nodes' positions; a corner node lies at about 3
+_MOST_GAIN_BESIDE, _MOST_GAIN_BETWEEN = 6.0, 300.0  # a spline's gain is the sum of its weights' sizes
 _SCREENED = 10_000
 _TRIALS: dict[str, tuple[Any, ...]] = {
     "power": (1, 3, 5, 7),
@@ -31,8 +42,10 @@ class Spline:
         """The number of neighbours."""
         return {1: (8, 12), 2: (26, 40), 3: (48, 70)}[dimensions][self.power > 3 or self.smoothing > 0.1]
 
-    def weights(self, offsets: Floats) -> Floats:
+    def weights(self, offsets: Floats, values: Floats | None) -> Floats:
         """What each neighbour's value counts at the origin of `offsets`."""
+        if self.steering and values is not None:
+            offsets = _steered(offsets, values, self.steering)
         rows, count, dimensions = offsets.shape
         degree = min((1, 2, 2, 3)[self.power // 2], max(1, count // (3 * dimensions)))
         basis = monomials(offsets, degree)
@@ -51,8 +64,7 @@ class Spline:
         system[:, count, count] = 0
         return np.linalg.solve(system, target)[:, :count, 0].astype(float, copy=False)
 
-    def estimate(self, offsets: Floats, values: Floats) -> Floats:
-        weights = self.weights(_steered(offsets, values, self.steering) if self.steering else offsets)
+    def estimate(self, weights: Floats, values: Floats) -> Floats:
         low, high = values.min(axis=1), values.max(axis=1)
         leeway = self.overshoot * (high - low)
         estimate: Floats = np.vecdot(weights, values).clip(low - leeway, high + leeway)
@@ -65,30 +77,51 @@ class Spline:
         return kernel
 
 
-def stencils(mesh: Mesh, places: Floats, count: int) -> tuple[Indices, Floats]:
-    """The neighbours of each scaled place and their offsets, made safe for the long cells of a boundary layer.
+def stencils(mesh: Mesh, spline: Spline, points: Floats, values: Floats | None = None) -> tuple[Indices, Floats]:
+    """The nodes that make up each point's value, and their weights. Only steering needs the nodes' `values`.
 
-    Between two columns of tightly spaced nodes, a spline across the gap would swing: the nearer column is used alone.
+    Amid long cells, as in a boundary layer or a swept pipe, the nearest nodes may all lie in one or two columns.
+    A spline would swing between those, so the interpolation is linear there.
     """
-    neighbours, offsets = mesh.around(places, count)
-    spacings = np.sort(np.linalg.norm(offsets - offsets[:, :1], axis=2), axis=1)
-    in_gap = np.linalg.norm(offsets[:, 0], axis=1) > spacings[:, spacings.shape[1] // 4]
-    neighbours[in_gap] = mesh.around(mesh.nodes[neighbours[in_gap, 0]], count)[0]
+    neighbours, offsets = mesh.around(mesh.scaled(points), spline.size(points.shape[1]))
+    weights = spline.weights(offsets, None if values is None else values[neighbours])
+    unsound = _swinging(offsets, weights)
+    if unsound.any():
+        corners, shares, _ = mesh.enclosing(points[unsound])
+        weights[unsound] = 0
+        neighbours[unsound, : corners.shape[1]], weights[unsound, : corners.shape[1]] = corners, shares
+    return neighbours, weights
 
-    offsets = mesh.nodes[neighbours] - places[:, None]
-    centre = offsets.mean(axis=1, keepdims=True)
-    variances, axes = np.linalg.eigh((offsets - centre).mT @ (offsets - centre) / offsets.shape[1])
-    reach = _REACH * np.sqrt(np.abs(variances))[:, None]
-    offsets += (centre @ axes).clip(-reach, reach) @ axes.mT - centre  # the place moves up to its neighbours
-    return neighbours, offsets / np.linalg.norm(offsets, axis=2).max(axis=1)[:, None, None]
+
+def _swinging(offsets: Floats, weights: Floats) -> Mask:
+    """Where the weights are wild, and the place is so unlike a node's that leaving nodes out has not tested them."""
+    dimensions = offsets.shape[-1]
+    gaps, gains = np.linalg.norm(offsets[:, 0], axis=1), np.abs(weights).sum(axis=1)
+    misses_slopes = np.linalg.norm(weights[:, None] @ offsets, axis=(1, 2)) > 1e-3 * gaps
+    spacings = np.sort(np.linalg.norm(offsets - offsets[:, :1], axis=2), axis=1)[:, 2]
+    between_columns = (gaps > spacings) & (dimensions > 1)
+    variances, centre = principal_spread(offsets[:, : 3 + 2 * dimensions])
+    beside_column = (centre**2 / (variances + 1e-8 * variances[:, -1:])).sum(axis=1) > _REACH**2
+    most_gains = np.where(beside_column, _MOST_GAIN_BESIDE, _MOST_GAIN_BETWEEN)
+    swinging: Mask = (between_columns | beside_column) & (misses_slopes | (gains > most_gains))
+    return swinging
 
 
 def interpolate(mesh: Mesh, values: Floats, spline: Spline, points: Floats) -> Floats:
-    places, estimates = mesh.scaled(points), np.empty(len(points))
+    estimates = np.empty(len(points))
     for block in blocks(len(points)):
-        neighbours, offsets = stencils(mesh, places[block], spline.size(points.shape[1]))
-        estimates[block] = spline.estimate(offsets, values[neighbours])
+        neighbours, weights = stencils(mesh, spline, points[block], values)
+        estimates[block] = spline.estimate(weights, values[neighbours])
     return estimates
+
+
+def resample(mesh: Mesh, fields: Floats, points: Floats) -> Floats:
+    """Each row of `fields` at other points, by one linear rule for all of them."""
+    resampled = np.empty((len(fields), len(points)))
+    for block in blocks(len(points)):
+        neighbours, weights = stencils(mesh, Spline(), points[block])
+        resampled[:, block] = np.vecdot(fields[:, neighbours], weights)
+    return resampled
 
 
 def left_out(mesh: Mesh, values: Floats, spline: Spline, nodes: Indices) -> Floats:
@@ -96,7 +129,7 @@ def left_out(mesh: Mesh, values: Floats, spline: Spline, nodes: Indices) -> Floa
     estimates = np.empty(len(nodes))
     for block in blocks(len(nodes)):
         neighbours, offsets = mesh.around(mesh.nodes[nodes[block]], spline.size(len(mesh.span)), skip_nearest=True)
-        estimates[block] = spline.estimate(offsets, values[neighbours])
+        estimates[block] = spline.estimate(spline.weights(offsets, values[neighbours]), values[neighbours])
     return estimates
 
 

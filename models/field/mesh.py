@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,16 @@ from scipy.interpolate import PchipInterpolator
 from scipy.spatial import KDTree
 
 from models.estimators.contract import Floats
+from models.field.simplex import enclosing
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 # How distance is measured: in the table's units, with each axis scaled to its range, or in cells of a graded mesh.
 Metric = Literal["plain", "box", "graded"]
-METRICS: tuple[Metric, ...] = get_args(Metric)
 
 _KNOTS = 65
+_LONGEST_CELL = 0.15  # of the region's extent that way
+_BEYOND_HULL = 1e-5
 _BLOCK = 256  # rows whose small matrices stay in the processor's cache
 
 
@@ -44,6 +46,13 @@ def least_squares(basis: Floats, values: Floats) -> Floats:
     """The coefficients of a stack of small fits. A term that the points cannot determine stays zero."""
     normal = basis.mT @ basis + 1e-9 * np.eye(basis.shape[-1])
     return np.linalg.solve(normal, basis.mT @ values[..., None])[..., 0].astype(float, copy=False)
+
+
+def principal_spread(offsets: Floats) -> tuple[Floats, Floats]:
+    """The variances of each cluster along its principal axes, least first, and its centre's offset along each."""
+    centre = offsets.mean(axis=1, keepdims=True)
+    variances, axes = np.linalg.eigh((offsets - centre).mT @ (offsets - centre) / offsets.shape[1])
+    return variances, (centre @ axes)[:, 0]
 
 
 class Mesh:
@@ -74,6 +83,14 @@ class Mesh:
         nearest: Indices = self._tree.query(self.scaled(points))[1]
         return nearest
 
+    def enclosing(self, points: Floats) -> tuple[Indices, Floats, Floats]:
+        """As `simplex.enclosing`, in a metric that keeps lines straight."""
+        return enclosing(self._unbent._tree, self._unbent.scaled(points))
+
+    @cached_property
+    def _unbent(self) -> "Mesh":
+        return Mesh(self.points, "plain") if self._gradings else self
+
     @cached_property
     def roundness(self) -> Floats:
         """For a sample of nodes: near 1 if neighbours lie on all sides, and 0 if on a line, as among long cells."""
@@ -84,12 +101,26 @@ class Mesh:
     def outside(self, points: Floats) -> Mask:
         """Beyond the nodes' box, or in a hole or notch: farther from a node than its neighbours are."""
         count, dimensions = self.nodes.shape
+        beyond: Mask = ((points < self._walls[0]) | (points > self._walls[1])).any(axis=1)
         distances, nearest = self._tree.query(self.scaled(points))
         typical = (np.ptp(self.nodes, axis=0).prod() / count) ** (1 / dimensions)
-        far = distances > 1.5 * typical
-        far[far] = distances[far] > 1.5 * self._tree.query(self.nodes[nearest[far]], [min(count, 7)])[0][:, 0]
-        beyond: Mask = ((points < self._walls[0]) | (points > self._walls[1])).any(axis=1) | far
+        far = np.flatnonzero(~beyond & (distances > 1.5 * typical))
+        for block in blocks(len(far), 4096):
+            beyond[far[block]] = self._in_hole(points[far[block]], nearest[far[block]])
         return beyond
+
+    def _in_hole(self, points: Floats, nearest: Indices) -> Mask:
+        """A point far from its nearest node may yet be in a long cell, across from a line or a plane of nodes."""
+        reaches, cluster = self._tree.query(self.nodes[nearest], min(len(self.nodes), 7))
+        offsets, reach = self.nodes[cluster] - self.scaled(points)[:, None], 1.5 * reaches[:, -1]
+        gaps = np.linalg.norm(offsets[:, 0], axis=1)
+        variances, centre = principal_spread(offsets)
+        across = np.linalg.norm(centre * (variances > 0.01 * variances[:, -1:]), axis=1) < reach
+        extents = np.abs(offsets[:, 0]) @ (self._tree.maxes - self._tree.mins) / gaps
+        in_hole: Mask = gaps > reach
+        maybe_cell = in_hole & across & (gaps < _LONGEST_CELL / 2 * extents)
+        in_hole[maybe_cell] = self.enclosing(points[maybe_cell])[2] > _BEYOND_HULL
+        return in_hole
 
     @cached_property
     def _walls(self) -> Floats:
@@ -101,8 +132,13 @@ class Mesh:
 
 def sound_meshes(points: Floats) -> list[Mesh]:
     """The nodes under each metric that gives them neighbours on all sides, the roundest first."""
-    scalable = np.ptp(points, axis=0).all()  # a sample of a few nodes may be flat
-    plain, *others = (Mesh(points, metric) for metric in (METRICS if scalable else METRICS[:1]))
+    if not np.ptp(points, axis=0).all():  # a sample of a few nodes may be flat
+        return [Mesh(points, "plain")]
+    plain, others = Mesh(points, "plain"), [Mesh(points, "box")]
+    # Grading suits a grid along the axes, or scattered nodes. It would fold the layers of a slanted grid together.
+    levels = np.array([len(_levels(axis)) for axis in points.T], float)
+    if levels.prod() <= 30 * len(points) or levels.min() > len(points) / 4:
+        others.append(Mesh(points, "graded"))
     # Long cells that no scaling of the axes cures, as along a curved wall, at least meet at true right angles.
     most_flat = max(0.02, 0.5 * float(np.mean(plain.roundness < 0.1)))
     meshes = [plain, *(mesh for mesh in others if np.mean(mesh.roundness < 0.1) <= most_flat)]

@@ -10,7 +10,8 @@ from scipy.constants import convert_temperature
 from models.errors import InputError
 from models.estimators.contract import Floats
 from models.field.export import Export, name_parts
-from models.field.live.sweep import Sweep, resample
+from models.field.interpolation import resample
+from models.field.live.sweep import Sweep
 from models.field.mesh import Indices, sound_meshes
 from models.field.samples import Samples, field_samples
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from models.errors import InputError
 from models.estimators.contract import Floats
+from models.field.interpolation import resample
 from models.field.live.emulator import Emulator
-from models.field.live.sweep import Sweep, resample
+from models.field.live.sweep import Sweep
 from models.field.mesh import spaced
 from models.logs.lookup import require_name
 

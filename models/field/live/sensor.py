@@ -8,8 +8,9 @@ import scipy
 from models.errors import InputError
 from models.estimators.contract import Floats, Score, Training
 from models.estimators.field import HOT_SPOT, MEAN, Axis, FieldModel, Picture, Regime
+from models.field.interpolation import resample
 from models.field.live.emulator import Emulator, Regimes
-from models.field.live.sweep import Sweep, resample
+from models.field.live.sweep import Sweep
 from models.names import safe_name
 
 REGIMES = 512

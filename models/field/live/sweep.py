@@ -8,8 +8,8 @@ import scipy
 
 from models.errors import InputError
 from models.estimators.contract import Floats
-from models.field.interpolation import Spline, stencils
-from models.field.mesh import Mesh, blocks, sound_meshes
+from models.field.interpolation import resample
+from models.field.mesh import Mesh, sound_meshes
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,3 @@ class Sweep:
             extent = ", ".join(f"{axis} {low:.4g} to {high:.4g}" for axis, low, high in ranges)
             raise InputError(f"{name} lies outside the simulated region ({extent}). Check its order and its unit")
         return resample(self.mesh, self.celsius, np.array([place]))[:, 0]
-
-
-def resample(mesh: Mesh, fields: Floats, points: Floats) -> Floats:
-    """Each row of `fields` at other points, by one linear rule for all of them."""
-    spline, places, resampled = Spline(), mesh.scaled(points), np.empty((len(fields), len(points)))
-    for block in blocks(len(points)):
-        neighbours, offsets = stencils(mesh, places[block], spline.size(points.shape[1]))
-        resampled[:, block] = np.vecdot(fields[:, neighbours], spline.weights(offsets))
-    return resampled
