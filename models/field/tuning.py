@@ -13,6 +13,7 @@ from models.field.search import jellyfish_search
 
 FOLDS = 5
 _TRIAL_NODES, _TRIAL_STEPS = 1500, 400
+_FULL_FIT_SHARE = 0.2  # of the budget
 
 
 def recipe_at(recipe: Recipe, place: Floats) -> Recipe:
@@ -33,12 +34,17 @@ def cross_validated(recipe: Recipe, points: Floats, values: Floats) -> float:
 def tune(recipe: Recipe, points: Floats, values: Floats, spent: Callable[[], float]) -> tuple[Recipe, str]:
     """The better of the defaults and the search's best, and what was found. `spent` is the budget's share used.
 
-    The best quick fit need not be the best full one, so full fits have the last word.
+    The best quick fit need not be the best full one, so fits to all nodes have the last word. A network's are cut
+    short where the budget would not hold them.
     """
     test, trials = held_out(len(values)), 0
+    cross_validated(recipe, points[~test], values[~test])  # only to time it
+    trial_share = max(spent(), 1e-9)
+    steps = int(np.clip(FOLDS * _TRIAL_STEPS * _FULL_FIT_SHARE / trial_share, _TRIAL_STEPS, recipe.steps))
 
     def full_error(candidate: Recipe) -> float:
-        return score(values[test], candidate.fit(points[~test], values[~test]).predict(points[test])).rmse
+        surface = replace(candidate, steps=steps).fit(points[~test], values[~test])
+        return score(values[test], surface.predict(points[test])).rmse
 
     def quick_error(place: Floats) -> float:
         nonlocal trials
@@ -46,7 +52,7 @@ def tune(recipe: Recipe, points: Floats, values: Floats, spent: Callable[[], flo
         return cross_validated(recipe_at(recipe, place), points[~test], values[~test])
 
     default_error, start = full_error(recipe), spent()
-    room = max(1 - 2 * start, 1e-9)  # the last full fit will take about as long as the first
+    room = max(1 - 2 * start + trial_share, 1e-9)  # the last full fit will take about as long as the first
     found = recipe_at(recipe, jellyfish_search(quick_error, len(recipe.space), lambda: (spent() - start) / room)[0])
     found_error, settings = full_error(found), ", ".join(f"{name} {level:g}" for name, level in found.settings.items())
     better = found_error < default_error
