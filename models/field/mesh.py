@@ -11,7 +11,7 @@ from scipy.interpolate import PchipInterpolator
 from scipy.spatial import KDTree
 
 from models.estimators.contract import Floats
-from models.field.simplex import enclosing
+from models.field.simplex import BEYOND_HULL, enclosing
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -20,7 +20,6 @@ Metric = Literal["plain", "box", "graded"]
 
 _KNOTS = 65
 _LONGEST_CELL = 0.15  # of the region's extent that way
-_BEYOND_HULL = 1e-5
 _BLOCK = 256  # rows whose small matrices stay in the processor's cache
 
 
@@ -119,7 +118,7 @@ class Mesh:
         extents = np.abs(offsets[:, 0]) @ (self._tree.maxes - self._tree.mins) / gaps
         in_hole: Mask = gaps > reach
         maybe_cell = in_hole & across & (gaps < _LONGEST_CELL / 2 * extents)
-        in_hole[maybe_cell] = self.enclosing(points[maybe_cell])[2] > _BEYOND_HULL
+        in_hole[maybe_cell] = self.enclosing(points[maybe_cell])[2] > BEYOND_HULL
         return in_hole
 
     @cached_property

@@ -50,13 +50,14 @@ class _Figures:
         self._page, self._samples, self._region = page, samples, Region.of(samples)
         self._table = Recipe().fit(samples.points, samples.values)
         self._lines = np.linspace(samples.points.min(axis=0), samples.points.max(axis=0), _PIXELS).T
+        self._label = samples.value.partition("@")[0]
         self._hottest = samples.points[samples.values.argmax()]
 
     def against_actual(self, actual: Floats, contenders: list[Contender]) -> None:
         self._page.heading("Predicted against actual")
-        caption = "Test nodes: a sample, and those missed most. The lower row shows the error, each on its own scale."
+        caption = "Test nodes: a sample, and those missed most. The lower row shows the error."
         with self._page.figure(caption, 4.2) as figure:
-            grid = figure.subplots(2, len(contenders), sharex=True, squeeze=False)
+            grid = figure.subplots(2, len(contenders), sharex=True, sharey="row", squeeze=False)
             for number, (contender, (above, below)) in enumerate(zip(contenders, grid.T, strict=True)):
                 errors = contender.predicted - actual
                 shown = np.union1d(spaced(len(actual), _DOTS), np.abs(errors).argsort()[-50:])
@@ -79,7 +80,7 @@ class _Figures:
         caption = f"From {best.model}" + ", in the plane through the hottest node" * (len(names) == 3) + "."
         with self._page.figure(caption, 3.6) as figure:
             flat, raised = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2, projection="3d")
-            figure.colorbar(flat.pcolormesh(x, y, field, cmap="inferno"), label=self._samples.value)
+            figure.colorbar(flat.pcolormesh(x, y, field, cmap="inferno"), label=self._label)
             raised.plot_surface(x, y, field, cmap="inferno")
             raised.view_init(25, 125)
             for axes in (flat, raised):
@@ -101,13 +102,15 @@ class _Figures:
                 for number, contender in enumerate(contenders):
                     values = self._within_region(contender.surface, places)
                     axes.plot(line, values, f"C{number}", linewidth=1, label=contender.model)
-                held = [f"{name} = {anchors[row][axis]:.3g}" for axis, name in enumerate(names) if axis != along]
-                axes.set(title=", ".join(held), xlabel=names[along], ylabel=self._samples.value)
+                held = [
+                    f"{name} = {anchors[row][axis].round(12):z.3g}" for axis, name in enumerate(names) if axis != along
+                ]
+                axes.set(title=", ".join(held), xlabel=names[along], ylabel=self._label)
             figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
 
     def distributions(self) -> None:
         samples = self._samples
-        columns = zip([*samples.coordinates, samples.value], [*samples.points.T, samples.values], strict=True)
+        columns = zip([*samples.coordinates, self._label], [*samples.points.T, samples.values], strict=True)
         self._page.heading("The data")
         with self._page.figure("How the nodes are distributed.", 2.2) as figure:
             for axes, (name, column) in zip(figure.subplots(1, len(samples.coordinates) + 1), columns, strict=True):

@@ -5,6 +5,8 @@ import json
 from itertools import count
 from pathlib import Path
 
+import numpy as np
+
 from edge.commands.bounds import between
 from edge.commands.field.sweep_options import MOST_PROBES, add_sweep, by_name, load_exports, load_sweep, print_scores
 from edge.commands.log_options import read_options
@@ -29,9 +31,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    probes, sweep = by_name("--probe", args.probe, MOST_PROBES - args.count), load_sweep(args, load_exports(args))
+    probes, exports = by_name("--probe", args.probe, MOST_PROBES - args.count), load_exports(args)
+    sweep, unit = load_sweep(args, exports), exports[0].unit(args.coord[0]) or exports[0].length_unit
     if args.candidates:
-        allowed = read_export(args.candidates, read_options(args)).select(sweep.coordinates)
+        candidates = read_export(args.candidates, read_options(args))
+        allowed = np.column_stack([candidates.positions(name, unit) for name in sweep.coordinates])
     else:
         allowed = places_within(sweep, args.allow or [{}])
     places = place_probes(sweep, allowed, args.count, probe_readings(sweep, probes), args.noise)
@@ -42,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
         return
     print(f"Probes at {','.join(sweep.coordinates)}, as `softherm field sensor` takes them:")
     print(*(f"--probe {name}={','.join(map(str, place))}" for name, place in added.items()))
-    print_scores(build_sensor(sweep, probes | added, {}, args.noise, "as given"))
+    print_scores(build_sensor(sweep, probes | added, {}, args.noise, unit or "as given"))
 
 
 _limit = between(-1e12, 1e12)

@@ -86,6 +86,7 @@ def print_scores(model: FieldModel) -> None:
     assert model.training
     rows = [["Site", "Unit", "RMS error", "Worst", "Within margin"]]
     for site, score in model.training.scores.items():
-        rows.append([site, model.units[site], f"{score.rmse:.3f}", f"{score.maxae:.3f}", f"{score.covered:.0%}"])
+        errors = (f"{round(error or 0, 9):.3g}" for error in (score.rmse, score.maxae))
+        rows.append([site, model.units[site], *errors, f"{score.covered:.0%}"])
     print(f"On {score.method}:")
     print_table(rows)

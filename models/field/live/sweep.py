@@ -10,6 +10,7 @@ from models.errors import InputError
 from models.estimators.contract import Floats
 from models.field.interpolation import resample
 from models.field.mesh import Mesh, sound_meshes
+from models.field.simplex import BEYOND_HULL
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,16 @@ class Sweep:
 
     @cached_property
     def volumes(self) -> Floats:
-        """The share of the region that lies nearest to each node."""
-        cube = scipy.stats.qmc.Sobol(len(self.coordinates), rng=0).random_base2(17)
+        """Each node's share of the region, for integrating a field that is linear between the nodes."""
+        cube = scipy.stats.qmc.Sobol(len(self.coordinates), rng=0).random_base2(14)
         places = self.mesh.low + self.mesh.span * cube
         places = places[~self.mesh.outside(places)]
-        rings = np.abs(places[:, self.coordinates.index(self.radial)]) if self.radial else None
-        volumes = np.bincount(self.mesh.nearest(places), rings, len(self.points))
+        corners, weights, beyond = self.mesh.enclosing(places)
+        # `outside` allows a cell or two past a curved wall. Nodes on a slanted plane enclose nothing: take the nearest.
+        weights[beyond > max(BEYOND_HULL, np.quantile(beyond, 0.1))] = 0
+        if self.radial:
+            weights *= np.abs(places[:, [self.coordinates.index(self.radial)]])
+        volumes = np.bincount(corners.ravel(), weights.ravel(), len(self.points))
         shares: Floats = volumes / volumes.sum()
         return shares
 

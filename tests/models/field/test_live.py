@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from models.estimators.modelfile import load_model
+from models.field.live.sweep import Sweep
 from tests.models.field.shapes import grid, scattered
 
 POINTS, CASES = grid(np.linspace(0, 1, 21), np.linspace(0, 2, 21)), scattered(20, 2)
@@ -118,3 +119,16 @@ def test_place_prints_probes_as_sensor_takes_them(cli, sweep):
 def test_place_refuses_a_zone_outside_the_region(cli, sweep):
     result = cli("field", "place", sweep, *COLUMNS, *PARAMETERS, *UNITS[:2], "-n", 2, "--allow", "r=5:6")
     assert (result.status, "only 0 allowed places" in result.err) == (2, True)
+
+
+def test_the_mean_in_a_round_pipe_counts_nothing_beyond_its_wall():
+    angle, radius, z = grid(np.arange(36) * np.pi / 18, np.linspace(0.02, 1, 12), np.linspace(0, 30, 20)).T
+    points = np.c_[radius * np.cos(angle), radius * np.sin(angle), z]
+    sweep = Sweep(["x", "y", "z"], points, 1 - radius[None] ** 2, np.zeros((1, 0)))
+    assert sweep.celsius @ sweep.volumes == pytest.approx([0.5], abs=0.005)
+
+
+def test_nodes_on_a_slanted_plane_still_have_a_mean():
+    plane = grid(*[np.linspace(0, 1, 20)] * 2)
+    sweep = Sweep(["x", "y", "z"], np.c_[plane, plane.sum(axis=1)], plane.T[:1], np.zeros((1, 0)))
+    assert sweep.celsius @ sweep.volumes == pytest.approx([0.5], abs=0.03)
