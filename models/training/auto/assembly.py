@@ -19,7 +19,7 @@ from models.training.graybox import fit_graybox
 
 _PAPER_WINS_BELOW = 0.9  # of the blend's held-out error, at every site
 
-_MARGIN_MAES = 1.1
+_MARGIN_MAES, _MARGIN_TYPICAL_ERRORS = 0.7, 0.5
 _LEAST_MARGIN_C = 0.03
 _GAP_MARGIN = {True: 0.003, False: DRIFT_SHARE}  # by whether the held-out errors show how whole runs differ
 _LEAST_SUPPLY_WEIGHT = 0.1
@@ -28,10 +28,11 @@ _COLD_START_ROWS = 1000
 
 
 def fit_auto(data: Dataset, progress: Progress = quietly) -> Fit:
-    if len(data.channels.references) > MOST_REFERENCES or len(data.channels.targets) > MOST_SITES:
+    references, sites = len(data.channels.references), len(data.channels.targets)
+    if references > MOST_REFERENCES or references * sites > MOST_SITES:
         raise InputError(
-            f"an auto model takes at most {MOST_REFERENCES} references and {MOST_SITES} targets. "
-            "Find the best references with `softherm rank`, or split the targets among several models"
+            f"an auto model takes at most {MOST_REFERENCES} references, and references × targets may be at most "
+            f"{MOST_SITES}. Find the best references with `softherm rank`, or split the targets among several models"
         )
     paper = fit_graybox(data, lambda step, share: progress(step, 0.1 * share))
     progress("filtering the runs", 0.1)
@@ -61,7 +62,11 @@ def _fit_all_rows(workshop: Workshop, selection: Selection, tick: Tick) -> AutoM
         correction = _stored([*hidden, Layer(last.weights * shares, last.biases * shares)])
     if selection.mixing_pays:
         mixing = _stored(workshop.mixing(FULL.mixing, everything, tick))
-    margins = _MARGIN_MAES * np.nanmean(np.abs(selection.blend - data.targets), axis=0) + _LEAST_MARGIN_C
+    mae, typical = (
+        np.nanmean(np.abs(selection.blend - data.targets), axis=0),
+        typical_error(selection.blend, data.targets),
+    )
+    margins = _MARGIN_MAES * mae + _MARGIN_TYPICAL_ERRORS * typical + _LEAST_MARGIN_C
     leaning = share_of(selection.linear_error, selection.mixing_error) * np.minimum(np.abs(linear[0, :, SUPPLY]), 1.0)
     sites = {
         name: AutoSite(

@@ -28,6 +28,7 @@ GLANCE = Effort(FULL.correction._replace(members=1, steps=200), FULL.mixing._rep
 DRIFT_C, DRIFT_SHARE = 0.05, 0.02  # from run to run, probes drift by this, and by this share of their difference
 _MOST_SUPPLY_FREE = 0.3
 _CORRECTION_HANDICAP = 0.85  # its trial is short, and understates it
+_VOTED_ROWS = 500  # at a time, which bounds the memory with many sites
 _HOPELESS = 2.5  # with this many times a rival's error at every site, the mixing expert is left out of the model
 _LEAST_CORRECTION = 0.15  # and so is the correction, with less say than this
 
@@ -103,7 +104,10 @@ def _votes(workshop: Workshop, layers: list[Layer], anchors: Floats | None) -> F
     size = len(layers[0].weights) // len(folds)
     for fold, rows in enumerate(folds):
         committee = Committee([layer.of(slice(fold * size, (fold + 1) * size)) for layer in layers])
-        verdict[:, rows] = committee.vote(workshop.features[rows].T, None if anchors is None else anchors[rows].T).mT
+        for part in np.array_split(np.flatnonzero(rows), rows.sum() // _VOTED_ROWS + 1):
+            verdict[:, part] = committee.vote(
+                workshop.features[part].T, None if anchors is None else anchors[part].T
+            ).mT
     return verdict
 
 
