@@ -77,3 +77,11 @@ def test_tuning_improves_on_defaults_that_do_not_suit_the_field():
     tuned, finding = tune(Recipe("svr"), points, np.sin(25 * points[:, 0]), lambda: next(calls) / 20)
     assert "Using it" in finding
     assert score(np.sin(25 * places[:, 0]), tuned.fit(points, np.sin(25 * points[:, 0])).predict(places)).r2 > 0.99
+
+
+def test_tuning_cuts_a_networks_fits_short_once_the_budget_is_gone(monkeypatch):
+    points, steps = scattered(50, 1), []
+    fit = Recipe.fit
+    monkeypatch.setattr(Recipe, "fit", lambda recipe, *data: steps.append(recipe.steps) or fit(Recipe(), *data))
+    tune(Recipe("dnn"), points, smooth(points), lambda: 1.0)
+    assert max(steps) == 400
