@@ -81,13 +81,16 @@ class SoftSensor:
         if self.estimator is None:
             return Row(inputs, input_flags, {}, {}, {}, worst_quality(input_flags.values()))
 
-        estimates = self.estimator.update(np.array([time]), np.array([[guarded[index] for index in self._columns]]))
+        columns, by_row = self._columns, {}
+        if flagged and (by_column := {column: flagged[at] for column, at in enumerate(columns) if at in flagged}):
+            by_row[0] = by_column
+        estimates = self.estimator.update(np.array([time]), np.array([[guarded[at] for at in columns]]), by_row)
         estimated = dict(zip(sites, _rounded(estimates.values), strict=True))
         margins = {} if estimates.margins is None else dict(zip(sites, _rounded(estimates.margins), strict=True))
         for site, bias in self.biases.items():
             if site in estimated:
                 estimated[site] = round(estimated[site] + bias, 3)
-        flags = self._site_flags(estimates, flagged, isfinite(sum(estimated.values())))
+        flags = self._site_flags(estimates, by_row, isfinite(sum(estimated.values())))
         if self._conditions and (process := self._process_flag(time, guarded, flagged)):
             flags = dict.fromkeys(sites, process) | ({} if is_bad(process) else flags)
         for site, flag in flags.items():
@@ -121,12 +124,11 @@ class SoftSensor:
             self.estimator = self._model.estimator()
         self._guards.false_starts.clear()
 
-    def _site_flags(self, estimates: Estimates, flagged: dict[int, str], finite: bool) -> dict[str, str]:
-        inputs = {column: flagged[index] for column, index in enumerate(self._columns) if index in flagged}
+    def _site_flags(self, estimates: Estimates, by_row: dict[int, dict[int, str]], finite: bool) -> dict[str, str]:
         doubted = estimates.doubts is not None and any(estimates.doubts.tobytes())
-        if self._flagger is None or (finite and not inputs and not doubted):
+        if self._flagger is None or (finite and not by_row and not doubted):
             return {}
-        flags, _ = self._flagger.flag(estimates, {0: inputs})
+        flags, _ = self._flagger.flag(estimates, by_row)
         return {site: flag for site, flag in zip(self._sites, flags.tolist()[0], strict=True) if flag != "good"}
 
     def _process_flag(self, time: float, guarded: list[float], flagged: dict[int, str]) -> str | None:
@@ -154,7 +156,7 @@ def replay_blocks(model: Model, log: Log) -> Iterator[tuple[Floats, Replay]]:
     for block in guard_blocks(log, model.inputs, min(BLOCK_ROWS, _BLOCK_CELLS // len(model.needs) + 1)):
         if block.false_starts:
             estimator = model.estimator()
-        estimates = estimator.update(block.times, block.rows)
+        estimates = estimator.update(block.times, block.rows, block.flags)
         flags, bad = flagger.flag(estimates, block.flags)
         margins = None if estimates.margins is None else np.where(bad, nan, estimates.margins)
         yield block.times, Replay(np.where(bad, nan, estimates.values), margins, flags)

@@ -14,8 +14,8 @@ Show = Callable[[Body | str], None]  # a tick, or the reason why there is none
 _STYLES = {"good": "green", "uncertain": "yellow", "bad": "bold red"}
 
 
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}"
+def _number(value: float | None, unit: str = "°C") -> str:
+    return "-" if value is None else f"{value:.{2 if unit == '°C' else 3}f}"
 
 
 def _rows(tick: Body, units: Mapping[str, str], truth: bool) -> list[list[str]]:
@@ -24,11 +24,12 @@ def _rows(tick: Body, units: Mapping[str, str], truth: bool) -> list[list[str]]:
         return [[name, _number(v), "", tick["input_flags"].get(name, "good")] for name, v in tick["inputs"].items()]
     rows = []
     for name, value in tick["values"].items():
-        margin = tick["margins"].get(name)
-        shown = _number(value) + ("" if value is None else f" {units.get(name, '°C')}")
-        rows.append([name, shown, "" if margin is None else f"± {margin:.2f}", tick["flags"].get(name, "good")])
+        margin, unit = tick["margins"].get(name), units.get(name, "°C")
+        shown = _number(value, unit) + ("" if value is None else f" {unit}")
+        band = "" if margin is None else f"± {_number(margin, unit)}"
+        rows.append([name, shown, band, tick["flags"].get(name, "good")])
         if truth:
-            rows[-1].append(f"truth {_number(tick['inputs'].get(name))}")
+            rows[-1].append(f"truth {_number(tick['inputs'].get(name), unit)}")
     return rows
 
 

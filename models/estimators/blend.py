@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from models.estimators.contract import Estimates, Floats
+from models.estimators.contract import NO_FLAGS, Estimates, Flagged, Floats
 from models.estimators.lags import REFERENCE, SUPPLY
 from models.estimators.margin import Envelope, doubt
 from models.estimators.network import Committee
@@ -108,7 +108,7 @@ class AutoEstimator:
         self._outage_s = max(model.warmup_s, self._bank.gap_s)
         self._started = -inf
 
-    def update(self, times: Floats, rows: Floats) -> Estimates:
+    def update(self, times: Floats, rows: Floats, flagged: Flagged = NO_FLAGS) -> Estimates:
         chunk = _CHUNK_CELLS // self._sites + 1
         if 0 < len(rows) <= chunk and (total := rows.sum()) == total:
             return self._estimate(times, rows)

@@ -1,6 +1,8 @@
 """What every kind of model offers, so that the daemon, `predict` and the trainer treat them alike."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Container, Mapping
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -8,6 +10,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 Floats = NDArray[np.float64]
+Flagged = Mapping[int, Container[int]]  # by row, the columns that the guards did not take as they came
+NO_FLAGS: Flagged = MappingProxyType({})
 
 # What an estimator may doubt about a value; `Estimates.doubts` holds positions in this tuple.
 DOUBTS = ("good", "uncertain:warming-up", "uncertain:extrapolating", "uncertain:unknown-field", "uncertain:not-steady")
@@ -25,8 +29,11 @@ class Estimates(NamedTuple):
 class Estimator(Protocol):
     """Causal, with no clock and no I/O. Any split of a log into blocks gives the same output."""
 
-    def update(self, times: Floats, rows: Floats) -> Estimates:
-        """Take guarded rows, with columns in the order of `Model.inputs`. NaN is no value and enters no filter."""
+    def update(self, times: Floats, rows: Floats, flagged: Flagged = NO_FLAGS) -> Estimates:
+        """Take guarded rows, with columns in the order of `Model.inputs`. NaN is no value and enters no filter.
+
+        A flagged cell that has a value holds the last believed one, which is no news to a filter that holds anyway.
+        """
         ...
 
     def state(self) -> dict[str, Any]:

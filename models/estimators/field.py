@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from models.estimators.contract import NOT_STEADY, UNKNOWN_FIELD, Estimates, Floats, Model, Part
+from models.estimators.contract import NO_FLAGS, NOT_STEADY, UNKNOWN_FIELD, Estimates, Flagged, Floats, Model, Part
 from models.names import Name
 
 HOT_SPOT, MEAN = "hot_spot", "mean"
@@ -115,7 +115,7 @@ class FieldEstimator:
         self._time = 0.0
         self._means: list[tuple[float, float]] = []  # each probe's quick and slow running means
 
-    def update(self, times: Floats, rows: Floats) -> Estimates:
+    def update(self, times: Floats, rows: Floats, flagged: Flagged = NO_FLAGS) -> Estimates:
         if len(rows) <= self._block:
             values, margins, misfits = self._recognise(rows)
         else:

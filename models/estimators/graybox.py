@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from models.estimators.contract import Estimates, Floats, Model, Part
+from models.estimators.contract import NO_FLAGS, Estimates, Flagged, Floats, Model, Part
 from models.estimators.margin import Envelope, doubt, widen
 from models.estimators.slope import Slope
 
@@ -90,7 +90,7 @@ class GrayboxEstimator:
         self._margins = None if sites[0].margin is None else np.array([[site.margin for site in sites]])
         self._warmup = np.array([(site.margin if site.warmup_margin is None else site.warmup_margin) for site in sites])
 
-    def update(self, times: Floats, rows: Floats) -> Estimates:
+    def update(self, times: Floats, rows: Floats, flagged: Flagged = NO_FLAGS) -> Estimates:
         terms: list[float] = []
         unsettled = []
         for index, (time, row) in enumerate(zip(times.tolist(), rows.tolist(), strict=True)):
@@ -98,8 +98,10 @@ class GrayboxEstimator:
             terms += (1.0, supply)
             for group, (column, slope) in enumerate(self._slopes):
                 reference = row[column]
-                rate, fill, trusted = slope.update(time, reference)
                 absent = reference != reference
+                # A held value would flatten the slope now, and steepen it once the readings are back.
+                held = index in flagged and column in flagged[index] and not absent
+                rate, fill, trusted = slope.latest if held else slope.update(time, reference)
                 terms += (0.0, 0.0) if absent else (reference, rate)  # NaN would spread to the other groups' sites
                 if fill < 1.0 or not trusted:
                     unsettled.append((index, group, fill, trusted, absent))

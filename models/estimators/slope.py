@@ -24,7 +24,7 @@ class Slope:
         self._thin_s = 0.99 * window_s / _MOST_SAMPLES
         self._samples: deque[tuple[float, float]] = deque()
         self._step = inf
-        self._result = (0.0, 0.0, False)
+        self.latest = (0.0, 0.0, False)
         self._origin = (0.0, 0.0)
         self._sums = (0.0, 0.0, 0.0, 0.0)
 
@@ -41,7 +41,7 @@ class Slope:
             last_time, last_value = samples[-1]
             step = time - last_time
             if step < self._thin_s or (value == last_value and step < self._repeat_s):
-                return self._result
+                return self.latest
             if step > window and step > _GAP_STEPS * self._step:
                 samples.clear()
             # Jitter must not decide whether the sample at the window's edge is in.
@@ -55,20 +55,20 @@ class Slope:
             sum_t, sum_x, sum_tt, sum_tx = self._sums
             self._sums = (sum_t + t, sum_x + x, sum_tt + t * t, sum_tx + t * x)
         self._drop_before(time - window - slack)
-        self._result = self._fit(time - samples[0][0] + slack)
-        return self._result
+        self.latest = self._fit(time - samples[0][0] + slack)
+        return self.latest
 
     def state(self) -> dict[str, Any]:
         return {
             "samples": list(self._samples),
             "step": None if self._step == inf else self._step,
-            "result": self._result,
+            "result": self.latest,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._samples = deque((time, value) for time, value in state["samples"])
         self._step = state["step"] or inf
-        self._result = tuple(state["result"])
+        self.latest = tuple(state["result"])
         if self._samples:
             self._sum_afresh()
 
@@ -104,5 +104,5 @@ class Slope:
             tame = min(needed, _TRUSTED_SPAN_S)
         else:
             tame = min(full, _TRUSTED_SPAN_S) / 2
-            needed = tame if self._result[2] else 2 * tame  # a short gap leaving the window does not end trust
+            needed = tame if self.latest[2] else 2 * tame  # a short gap leaving the window does not end trust
         return slope * min(span / tame, 1.0) ** 2, min(span / full, 1.0), span >= needed

@@ -120,3 +120,18 @@ def test_every_documented_reason_has_its_own_explanation():
     reasons = re.findall(r"^\| `([a-z-]+)` \| (?:uncertain|bad)", (ROOT / "docs/quality.md").read_text(), re.MULTILINE)
     assert {doubt.partition(":")[2] for doubt in DOUBTS[1:]} <= set(reasons)
     assert len({explain(f"bad:{reason}") for reason in [*reasons, "unheard-of"]}) == len(reasons) + 1
+
+
+def test_a_bridged_dropout_does_not_bend_the_slope():
+    def good_values(dropout):
+        sensor, values = SoftSensor(MODEL, CHANNELS), {}
+        for tick in range(100):
+            ramp = nan if tick in dropout else 20 + 0.02 * tick
+            row = sensor.step(tick / 10, [30.0, 5000.0, 10.0, ramp], {}, [0.1] * 4)
+            if "near" not in row.flags:
+                values[tick] = row.values["near"]
+        return values
+
+    whole, bridged = good_values(()), good_values(range(50, 55))
+    assert 56 in bridged
+    assert bridged == pytest.approx({tick: whole[tick] for tick in bridged}, abs=0.002)
