@@ -83,5 +83,5 @@ def test_tuning_cuts_a_networks_fits_short_once_the_budget_is_gone(monkeypatch):
     points, steps = scattered(50, 1), []
     fit = Recipe.fit
     monkeypatch.setattr(Recipe, "fit", lambda recipe, *data: steps.append(recipe.steps) or fit(Recipe(), *data))
-    tune(Recipe("dnn"), points, smooth(points), lambda: 1.0)
+    tune(Recipe("dnn"), points, smooth(points), count(1).__next__)
     assert max(steps) == 400
