@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Floats = NDArray[np.float64]
 Flagged = Mapping[int, Container[int]]  # by row, the columns that the guards did not take as they came
@@ -59,10 +59,18 @@ class Score(Part):
     method: str  # says whether it is held-out, and how
 
 
+class Fingerprint(Part):
+    """Tells a training run by its input readings."""
+
+    checksum: str  # of the whole run
+    marks: list[Annotated[str, Field(pattern="^[0-9a-f]{16}$")]] = []  # checksums of short stretches of it
+
+
 class Training(Part):
     """What a model was trained on and how it scored."""
 
     runs: list[str] = []
+    fingerprints: list[Fingerprint] = []
     rows: int = 0
     software: str = ""
     calibrations: dict[str, tuple[float, float]] = {}  # channel: (offset, gain) at the time of recording

@@ -17,10 +17,9 @@ _FEWEST_TARGET_ROWS = 30
 
 def check_roles(logs: Sequence[Log], channels: Channels) -> None:
     """Every channel is in every log, and in one role."""
-    names = [*channels.inputs, *channels.targets]
     for log in logs:
         spellings: dict[str | None, str] = {}
-        for name in names:
+        for name in channels.names:
             log.column(name)
             if (found := log.find(name)) in spellings:
                 raise InputError(
@@ -42,7 +41,7 @@ def common_calibrations(logs: Sequence[Log], channels: Channels) -> dict[str, tu
     """The offset and gain that each channel was recorded with, where a log says."""
     seen: dict[str, tuple[tuple[float, float], str]] = {}
     for log in logs:
-        for name in [*channels.inputs, *channels.targets]:
+        for name in channels.names:
             if (calibration := log.calibrations.get(log.find(name) or name)) is None:
                 continue
             first, source = seen.setdefault(name, (calibration, log.source))

@@ -1,6 +1,5 @@
 """Calibration runs made ready for a fit: guarded, checked, sampled, and split into folds."""
 
-import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -37,6 +36,10 @@ class Channels:
     def inputs(self) -> list[str]:
         return [self.supply, *self.references]
 
+    @property
+    def names(self) -> list[str]:
+        return [*self.inputs, *self.targets]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -49,7 +52,7 @@ class Run:
 
     @classmethod
     def of(cls, log: Log, channels: Channels) -> "Run":
-        names = [*channels.inputs, *channels.targets]
+        names = channels.names
         guarded = guard_log(log, names)
         columns, left_out = dict(zip(names, guarded.rows.T, strict=True)), []
         for (name, values), flags in zip(columns.items(), guarded.flags.T, strict=True):
@@ -138,26 +141,6 @@ class Dataset:
             measure(self.traces(site, estimates[:, site], None if margins is None else margins[:, site]))
             for site in range(estimates.shape[1])
         ]
-
-
-def fingerprint(log: Log, inputs: Sequence[str]) -> str:
-    """Tells a run by its readings, whatever its file's name, format, clock and other columns."""
-    checksum = 0
-    for name in inputs:
-        checksum = zlib.crc32(np.rint(np.nan_to_num(log.column(name)) * 1000 + 0.123).astype("<i8").tobytes(), checksum)
-    return f"crc32:{checksum:08x}"
-
-
-def distinct_logs(logs: Sequence[Log], channels: Channels) -> tuple[list[Log], list[str]]:
-    """Each run once, since a copy in another fold would pass for held-out; and a note on each copy."""
-    kept: dict[str, Log] = {}
-    notes = []
-    for log in logs:
-        key = fingerprint(log, [*channels.inputs, *channels.targets])
-        if key in kept:
-            notes.append(f"{log.source}: left out, since it holds the same readings as {kept[key].source}")
-        kept.setdefault(key, log)
-    return list(kept.values()), notes
 
 
 def _usable_rows(run: Run, channels: Channels) -> Rows:

@@ -9,11 +9,12 @@ from models.errors import InputError
 from models.estimators.contract import Model
 from models.logs.log import Log
 from models.sensor import replay
-from models.training.dataset import fingerprint
+from models.training.identity import Readings
 from models.training.metrics import Metrics, Trace, measure
 
 HELD_OUT = "held-out"
 TRAINED_ON = "not held-out: the model was trained on it"
+OVERLAPS = "not held-out: it shares rows with a training run"
 UNKNOWN = "not known to be held-out: the model file does not say what it was trained on"
 MIXED = "not held-out: the model was trained on some of these logs"
 
@@ -78,5 +79,7 @@ def _replayed(model: Model, log: Log) -> LogResult:
 def _standing(model: Model, log: Log) -> str:
     if not (model.training and model.training.runs):
         return UNKNOWN
-    mark = fingerprint(log, model.inputs)
-    return TRAINED_ON if any(run.endswith(mark) for run in model.training.runs) else HELD_OUT
+    readings, runs = Readings(log, model.inputs), model.training.fingerprints
+    if any(run.checksum == readings.checksum for run in runs):
+        return TRAINED_ON
+    return OVERLAPS if any(readings.count(run.marks) for run in runs) else HELD_OUT

@@ -11,8 +11,9 @@ from models.logs.log import Log
 from models.training.auto.experts import Workshop
 from models.training.auto.selection import GLANCE, select
 from models.training.checks import check_movement, check_roles
-from models.training.dataset import Channels, Dataset, Run, distinct_logs
+from models.training.dataset import Channels, Dataset, Run
 from models.training.fit import Progress, quietly
+from models.training.identity import distinct_logs
 from models.training.metrics import overall
 
 MOST_CANDIDATES = 100
@@ -46,7 +47,7 @@ def rank(logs: Sequence[Log], channels: Channels, progress: Progress = quietly) 
     check_roles(logs, channels)
     channels = replace(channels, references=channels.references or _other_channels(logs, channels))
     progress("checking the runs", 0.0)
-    logs, left_out = distinct_logs(logs, channels)
+    logs, left_out = distinct_logs(logs, channels.names)
     runs = [_thinned(Run.of(log, channels)) for log in logs]
 
     def dataset(*references: str) -> Dataset:

@@ -6,14 +6,15 @@ from pathlib import PurePath
 
 import numpy as np
 
-from models.estimators.contract import Model, Training
+from models.estimators.contract import Fingerprint, Model, Training
 from models.logs.log import Log
 from models.training.auto.assembly import fit_auto
 from models.training.checks import check_movement, check_roles, check_site_names, common_calibrations
-from models.training.dataset import Channels, Dataset, Run, distinct_logs, fingerprint
+from models.training.dataset import Channels, Dataset, Run
 from models.training.evaluation import HELD_OUT, Evaluation, evaluate
 from models.training.fit import COPY, Fit, Progress, quietly
 from models.training.graybox import fit_graybox
+from models.training.identity import Readings, distinct_logs
 from models.training.metrics import Metrics
 
 TRAINERS = {"auto": fit_auto, "graybox": fit_graybox}
@@ -46,14 +47,16 @@ def train(
     check_site_names(channels)
     calibrations = common_calibrations([*logs, *validation_logs], channels)
     progress("checking the runs", 0.0)
-    logs, left_out = distinct_logs(logs, channels)
+    logs, left_out = distinct_logs(logs, channels.names)
     runs = [Run.of(log, channels) for log in logs]
     data = Dataset(runs, channels)
     check_movement(data)
     fit = TRAINERS[kind](data, progress)
     scores = dict(zip(channels.targets, data.measure(fit.held_out, fit.margins), strict=True))
+    readings = (Readings(log, fit.model.inputs) for log in logs)
     fit.model.training = Training(
-        runs=[f"{run.name} {fingerprint(log, fit.model.inputs)}" for run, log in zip(runs, logs, strict=True)],
+        runs=[run.name for run in runs],
+        fingerprints=[Fingerprint(checksum=run.checksum, marks=run.marks) for run in readings],
         rows=data.usable_rows,
         software=software,
         calibrations=calibrations,

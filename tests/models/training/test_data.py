@@ -85,7 +85,7 @@ def test_calibrations_are_kept_and_must_agree():
 def test_a_copy_of_a_run_does_not_pass_for_held_out():
     trained = train([RUN, replace(RUN, source="a.csv"), replace(RUN, source="b.csv")], CHANNELS, "graybox")
     assert "blocks of time" in trained.data.method
-    assert "b.csv: left out, since it holds the same readings as run0.csv" in trained.left_out
+    assert "b.csv: left out, since run0.csv holds the same readings" in trained.left_out
 
 
 def test_three_runs_are_held_out_whole():
