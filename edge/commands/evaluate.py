@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from edge.commands.log_options import add_log_options, load_log
-from edge.commands.training_shared import add_report_option, show_notes, show_tables
+from edge.commands.training_shared import add_report_option, check_output, show_notes, show_tables
 from models.estimators.contract import Model
 from models.estimators.modelfile import load_model, model_id
-from models.files import refuse_overwrite
 from models.training.evaluation import HELD_OUT, UNKNOWN, Evaluation, evaluate
 from models.training.tables import evaluation_tables
 
@@ -25,13 +24,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    refuse_overwrite(args.report, args.model, args.against or args.model, *args.logs)
+    check_output(args.report, args.model, args.against or args.model, *args.logs)
     model = load_model(args.model)
     current_model = load_model(args.against) if args.against else None
     logs = [load_log(path, args) for path in args.logs]
     evaluation = evaluate(model, logs)
     current = evaluate(current_model, logs) if current_model else None
-    show_notes([f"{site}: not scored, since no log has that channel" for site in evaluation.unmeasured])
+    show_notes(evaluation.notes())
     if args.json:
         against = {"against": _as_json(current_model, current)} if current_model and current else {}
         print(json.dumps(_as_json(model, evaluation) | against, indent=2))

@@ -8,16 +8,16 @@ from edge.commands.log_options import add_log_options, load_log
 from edge.commands.training_shared import (
     add_calibration_options,
     add_report_option,
+    check_output,
     progress_bar,
     show_notes,
     show_tables,
 )
 from models.errors import InputError
 from models.estimators.modelfile import model_id, save_model
-from models.files import refuse_overwrite
 from models.training.coefficients import coefficient_tables
 from models.training.dataset import Channels
-from models.training.tables import candidates_table, evaluation_tables, training_table
+from models.training.tables import candidates_tables, evaluation_tables, training_table
 from models.training.trainer import TRAINERS, train
 
 
@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     for output in (args.output, args.report):
-        refuse_overwrite(output, *args.logs, *args.validate)
+        check_output(output, *args.logs, *args.validate)
     if args.report and args.report.resolve() == args.output.resolve():
         raise InputError(f"{args.report} is given for both the model and the report. Choose another name for one")
     logs = [load_log(path, args) for path in args.logs]
@@ -43,10 +43,10 @@ def run(args: argparse.Namespace) -> None:
     with progress_bar() as progress:
         trained = train(logs, channels, args.model, f"softherm {__version__}", progress, validation_logs)
     save_model(trained.model, args.output)
-    show_notes([*trained.left_out, *trained.fit.notes, f"Wrote {args.output}: model {model_id(trained.model)}"])
+    show_notes([*trained.left_out, *trained.warnings(), f"Wrote {args.output}: model {model_id(trained.model)}"])
     validation = evaluation_tables(trained.validation) if trained.validation else []
     coefficients = coefficient_tables(trained.model) if args.model == "graybox" else []
-    show_tables([*coefficients, training_table(trained), candidates_table(trained), *validation])
+    show_tables([*coefficients, training_table(trained), *candidates_tables(trained.model), *validation])
     if args.report:
         from models.training.report import training_report  # matplotlib is slow to import
 

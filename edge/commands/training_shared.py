@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edge.commands.log_options import printable
+from models.errors import InputError
+from models.files import refuse_overwrite
 from models.training.fit import Progress, quietly
 from models.training.tables import Table
 
@@ -19,6 +21,15 @@ def add_calibration_options(parser: argparse.ArgumentParser) -> None:
 
 def add_report_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="write a report with curves and scores")
+
+
+def check_output(path: Path | None, *inputs: Path) -> None:
+    """Before the work, so that none is lost and no result is written without the other."""
+    refuse_overwrite(path, *inputs)
+    if path and path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file's name")
+    if path and not path.resolve().parent.is_dir():
+        raise InputError(f"{path}: the folder {path.parent} does not exist. Create it, or choose another path")
 
 
 @contextmanager

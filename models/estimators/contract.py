@@ -75,6 +75,7 @@ class Training(Part):
     software: str = ""
     calibrations: dict[str, tuple[float, float]] = {}  # channel: (offset, gain) at the time of recording
     scores: dict[str, Score] = {}  # by site
+    candidates: dict[str, Score] = {}  # the model and its rivals over all sites, held out alike
 
 
 class Model(Part, ABC):

@@ -12,6 +12,7 @@ from models.training.dataset import Channels, Dataset
 _LEAST_MOVEMENT_C = 0.5
 _LEAST_MOVEMENT_NOISES = 8.0  # pure noise spans about six standard deviations
 _LEAST_TARGET_MOVEMENT_C = 0.05
+_LEAST_TARGET_NOISES = 1.15  # its standard deviation over that of its noise, which is 1 for noise alone
 _FEWEST_TARGET_ROWS = 30
 
 
@@ -71,10 +72,11 @@ def check_movement(data: Dataset) -> None:
             "Record a run in which the process heats or cools"
         )
     for name, values in zip(data.channels.targets, data.targets.T, strict=True):
-        if (span := np.nanmax(values) - np.nanmin(values)) < _LEAST_TARGET_MOVEMENT_C:
+        span = np.nanmax(values) - np.nanmin(values)
+        if span < _LEAST_TARGET_MOVEMENT_C or np.nanstd(values) < _LEAST_TARGET_NOISES * _noise(data, name):
             raise InputError(
-                f"{data.source}: too little movement to identify a model. The target {name} moves by {span:.2f} °C "
-                "while the reference does move. Check its probe and record again"
+                f"{data.source}: too little movement to identify a model. The target {name} moves by {span:.2f} °C, "
+                "no more than noise, while the reference does move. Check its probe and record again"
             )
 
 

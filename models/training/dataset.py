@@ -1,7 +1,7 @@
 """Calibration runs made ready for a fit: guarded, checked, sampled, and split into folds."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -39,6 +39,10 @@ class Channels:
     @property
     def names(self) -> list[str]:
         return [*self.inputs, *self.targets]
+
+    def renamed(self, names: Mapping[str, str]) -> "Channels":
+        supply, *others = (names.get(name, name) for name in self.names)
+        return Channels(supply, others[: len(self.references)], others[len(self.references) :])
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,8 @@ class Dataset:
         self.source = ", ".join(run.name for run in runs)
         if total < _FEWEST_ROWS:
             raise InputError(
-                f"{self.source}: {total} rows hold {', '.join(channels.inputs)} and a target together, and a fit "
-                f"needs {_FEWEST_ROWS}. Record a longer run, and see `softherm inspect` for empty channels"
+                f"{self.source}: a fit needs {_FEWEST_ROWS} rows that hold {', '.join(channels.inputs)} and a target "
+                f"together, and found {total}. {_way_to_more_rows(runs, channels)}"
             )
         self.usable_rows = total
         self.runs = [run for run, rows in zip(runs, usable, strict=True) if len(rows)]
@@ -143,9 +147,19 @@ class Dataset:
         ]
 
 
+def left_out_note(source: str, name: str, rows: int, why: str) -> str:
+    return f"{source}: left out {rows} row{'s' * (rows > 1)} of {name} ({why})"
+
+
 def _usable_rows(run: Run, channels: Channels) -> Rows:
     inputs = np.all([np.isfinite(run.columns[name]) for name in channels.inputs], axis=0)
     return np.flatnonzero(inputs & np.any([np.isfinite(run.columns[name]) for name in channels.targets], axis=0))
+
+
+def _way_to_more_rows(runs: Sequence[Run], channels: Channels) -> str:
+    if empty := [name for name in channels.names if all(np.isnan(run.columns[name]).all() for run in runs)]:
+        return f"There is no usable reading of {', '.join(empty)}: check the probe and record again"
+    return "Record a longer run, and see `softherm inspect` for empty channels"
 
 
 def _spread(rows: Rows, count: int) -> Rows:

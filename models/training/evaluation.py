@@ -1,6 +1,6 @@
 """A model's scores on logs that hold its sites' true temperatures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,8 @@ from models.errors import InputError
 from models.estimators.contract import Model
 from models.logs.log import Log
 from models.sensor import replay
+from models.training.dataset import left_out_note
+from models.training.glitches import find_glitches
 from models.training.identity import Readings
 from models.training.metrics import Metrics, Trace, measure
 
@@ -21,10 +23,26 @@ MIXED = "not held-out: the model was trained on some of these logs"
 
 @dataclass(frozen=True)
 class LogResult:
-    source: str
+    log: Log
     standing: str
     traces: dict[str, Trace]  # by site; only those that the log measures
     good: dict[str, int]  # rows whose quality was good
+
+    @property
+    def source(self) -> str:
+        return self.log.source
+
+    def notes(self) -> Iterator[str]:
+        for site, trace in self.traces.items():
+            for values, why in ((trace.measured, "no measurement"), (trace.estimated, "no estimate: an input was bad")):
+                if rows := int(np.isnan(values).sum()):
+                    yield left_out_note(self.source, site, rows, why)
+            if (glitches := find_glitches(trace.measured, may_switch=False)).any():
+                yield (
+                    f"{self.source}: the measured {site} leaps away and back in {glitches.sum()} of its rows, first "
+                    f"{trace.times[glitches][0]:g} s into the run. They count as errors: if the probe was at fault, "
+                    "empty those cells"
+                )
 
 
 @dataclass(frozen=True)
@@ -48,6 +66,11 @@ class Evaluation:
         logs = [log for log in self.logs if site in log.traces]
         return sum(log.good[site] for log in logs) / sum(len(log.traces[site].times) for log in logs)
 
+    def notes(self) -> list[str]:
+        """What the scores leave out, or hold though it looks wrong."""
+        unmeasured = [f"{site}: not scored, since no log has that channel" for site in self.unmeasured]
+        return [*unmeasured, *(note for log in self.logs for note in log.notes())]
+
     def by_log(self) -> list["Evaluation"]:
         return [Evaluation([log], []) for log in self.logs]
 
@@ -55,7 +78,13 @@ class Evaluation:
 def evaluate(model: Model, logs: Sequence[Log]) -> Evaluation:
     """Each log is replayed from a cold start, through the guards and the estimator that the daemon runs."""
     results = [_replayed(model, log) for log in logs]
-    return Evaluation(results, [site for site in model.needs if all(site not in log.traces for log in results)])
+    evaluation = Evaluation(results, [site for site in model.needs if all(site not in log.traces for log in results)])
+    if not any(score.rows for score in evaluation.scores().values()):
+        raise InputError(
+            f"{', '.join(log.source for log in logs)}: no row holds both a measured site and usable readings of "
+            f"{', '.join(model.inputs)}, so there is nothing to compare. See `softherm inspect` for empty channels"
+        )
+    return evaluation
 
 
 def _replayed(model: Model, log: Log) -> LogResult:
@@ -73,7 +102,7 @@ def _replayed(model: Model, log: Log) -> LogResult:
         for site, at in columns.items()
     }
     good = {site: int(np.sum(found.flags[:, at] == "good")) for site, at in columns.items()}
-    return LogResult(log.source, _standing(model, log), traces, good)
+    return LogResult(log, _standing(model, log), traces, good)
 
 
 def _standing(model: Model, log: Log) -> str:

@@ -7,6 +7,7 @@ from models.estimators.contract import Floats, Model
 
 Progress = Callable[[str, float], None]  # the step at hand, and the share of the work that is done
 
+OURS = "this model"
 PAPER = "the paper's model"
 COPY = "copying the reference"
 

@@ -55,5 +55,5 @@ def distinct_logs(logs: Sequence[Log], names: Sequence[str]) -> tuple[list[Log],
 
 
 def _mixed(sums: NDArray[np.uint64], values: NDArray[np.integer]) -> NDArray[np.uint64]:
-    product = (sums + values.astype(np.uint64)) * _MIXER
+    product: NDArray[np.uint64] = (sums + values.astype(np.uint64)) * _MIXER
     return product ^ (product >> np.uint64(32))

@@ -1,23 +1,31 @@
 """The HTML reports of `train` and `evaluate`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from models.estimators.contract import Floats, Model
 from models.estimators.modelfile import model_id
+from models.logs.log import Log
 from models.reports.page import COLOURS, INK, Page
+from models.training.baselines import evaluate_baselines
 from models.training.coefficients import coefficient_tables
+from models.training.dataset import Dataset
 from models.training.evaluation import Evaluation
-from models.training.metrics import Trace
-from models.training.tables import Table, candidates_table, evaluation_tables, number, training_table
+from models.training.fit import OURS
+from models.training.metrics import Metrics, Trace
+from models.training.tables import Table, candidates_tables, evaluation_tables, number, training_table
 from models.training.trainer import Trained
 
 _MOST_PLOTS = 12
 _MOST_POINTS = 3000  # per run; more would not show
+_GAP_STEPS, _GAP_SHARE = 5, 0.01  # a pause that shows: in usual steps, and of its run
 _TIME_UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 _LEGEND = (
     "MAE is the mean absolute error. MaxAE is the largest error averaged over 10 s, after the first 40 s of a run. "
-    "The true temperature should lie within the margin 95 % of the time."
+    "The true temperature should lie within the margin 95 % of the time. "
+    "The error in a plot is the estimate minus the measurement."
 )
 
 
@@ -30,7 +38,7 @@ def training_report(trained: Trained) -> Page:
     if not trained.validation and not data.whole_runs:
         advice = "Parts of one run cannot show how runs differ. Record another, and score on it with --validate."
         page.paragraph(advice, warning=True)
-    for note in fit.notes:
+    for note in trained.warnings():
         page.paragraph(note, warning=True)
     if trained.validation:
         page.heading("Validation runs")
@@ -41,14 +49,18 @@ def training_report(trained: Trained) -> Page:
     }
     _curves(page, traces, [run.name for run in data.runs], data.method)
     page.heading("Candidates")
-    _tables(page, [candidates_table(trained), _candidates_by_site(trained)])
+    if trained.validation:
+        _baselines(page, trained.model, trained.validation, data)
+    _tables(page, candidates_tables(trained.model))
+    rivals = {name: dict(zip(channels.targets, sites, strict=True)) for name, sites in trained.rivals.items()}
+    _mae_by_site(page, "on the training runs (held-out)", {OURS: trained.scores} | rivals)
     page.heading("Coefficients")
     _tables(page, coefficient_tables(trained.model))
     page.heading("Data")
     ranges = [[name, number(low, 2), number(high, 2)] for name, (low, high) in data.ranges().items()]
     page.table(["input", "lowest", "highest"], ranges, "The model knows these ranges; beyond them its margin widens")
     page.paragraph(f"{data.usable_rows:,} usable rows, {data.step_s:g} s apart; the fit took {len(data.folds):,}.")
-    page.bullets(trained.left_out or ["No reading was left out."])
+    page.bullets([*_reader_notes(trained.logs), *(trained.left_out or ["No reading was left out."])])
     return page
 
 
@@ -62,17 +74,15 @@ def evaluation_report(model: Model, evaluation: Evaluation, current: Evaluation 
         _tables(page, evaluation_tables(evaluation, current))
     page.heading("Measured and estimated")
     _evaluation_curves(page, evaluation)
+    page.heading("Candidates")
+    _baselines(page, model, evaluation)
+    _tables(page, candidates_tables(model))
     if tables := coefficient_tables(model):
         page.heading("Coefficients")
         _tables(page, tables)
     page.heading("Data")
-    left_out = [f"{site}: not scored, since no log has that channel" for site in evaluation.unmeasured]
-    for log in evaluation.logs:
-        for site, trace in log.traces.items():
-            for values, why in ((trace.measured, "no measurement"), (trace.estimated, "no estimate: an input was bad")):
-                if count := np.isnan(values).sum():
-                    left_out.append(f"{log.source}: left out {count} rows of {site} ({why})")
-    page.bullets(left_out or ["No row was left out."])
+    notes = evaluation.notes() or ["No row was left out."]
+    page.bullets([*_reader_notes([part.log for part in evaluation.logs]), *notes])
     return page
 
 
@@ -85,12 +95,19 @@ def _tables(page: Page, tables: list[Table]) -> None:
         page.table(table.header, table.rows, table.title)
 
 
-def _candidates_by_site(trained: Trained) -> Table:
-    rows = [
-        [site, number(score.mae), *(number(scores[at].mae) for scores in trained.rivals.values())]
-        for at, (site, score) in enumerate(trained.scores.items())
-    ]
-    return Table("Held-out MAE in °C, site by site", ["site", "this model", *trained.rivals], rows)
+def _reader_notes(logs: Sequence[Log]) -> list[str]:
+    return [f"{log.source}: {note}" for log in logs for note in log.notes]
+
+
+def _baselines(page: Page, model: Model, evaluation: Evaluation, data: Dataset | None = None) -> None:
+    candidates = {OURS: evaluation} | evaluate_baselines(model, evaluation, data)
+    where = f"on {', '.join(log.source for log in evaluation.logs)} ({evaluation.standing})"
+    _mae_by_site(page, where, {name: found.scores() for name, found in candidates.items()})
+
+
+def _mae_by_site(page: Page, where: str, candidates: dict[str, dict[str, Metrics]]) -> None:
+    rows = [[site, *(scores[site].mae for scores in candidates.values())] for site in candidates[OURS]]
+    page.table(["site", *candidates], rows, f"MAE in °C {where}")
 
 
 def _evaluation_curves(page: Page, evaluation: Evaluation) -> None:
@@ -115,11 +132,8 @@ def _draw(above: Axes, below: Axes, traces: list[Trace]) -> None:
     start = 0.0
     for trace in traces:
         shown = _telling_rows(np.abs(trace.estimated - trace.measured))
-        times, measured, estimated = (
-            (start + trace.times[shown]) / seconds,
-            trace.measured[shown],
-            trace.estimated[shown],
-        )
+        times = _broken_at_gaps((start + trace.times[shown]) / seconds)
+        measured, estimated = trace.measured[shown], trace.estimated[shown]
         above.plot(times, measured, color=COLOURS[1], label="measured")
         above.plot(times, estimated, color=COLOURS[0], label="estimated")
         below.plot(times, estimated - measured, color=COLOURS[0], linewidth=0.9)
@@ -133,6 +147,22 @@ def _draw(above: Axes, below: Axes, traces: list[Trace]) -> None:
             above.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
         start += trace.times[-1]
     below.set(xlabel=f"time, {unit}", ylabel="error, °C")
+    _fit_error_axis(below, traces)
+
+
+def _broken_at_gaps(times: Floats) -> Floats:
+    """NaN after each long pause, so that no line is drawn where nothing is known."""
+    steps = np.diff(times, prepend=times[0])
+    return np.where(steps > max(_GAP_STEPS * np.median(steps), _GAP_SHARE * steps.sum()), np.nan, times)
+
+
+def _fit_error_axis(axes: Axes, traces: list[Trace]) -> None:
+    """To the errors and the usual margin: the wide one of a cold start would flatten them."""
+    errors = np.concatenate([np.abs(trace.estimated - trace.measured) for trace in traces])
+    margins = [trace.margins[np.isfinite(trace.margins)] for trace in traces if trace.margins is not None]
+    usual = [1.5 * np.median(widths) for widths in margins if len(widths)]
+    if reach := 1.1 * max([np.nanmax(errors, initial=0.0), *usual]):
+        axes.set_ylim(-reach, reach)
 
 
 def _telling_rows(errors: Floats) -> list[int]:

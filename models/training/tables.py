@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from models.estimators.contract import Model
 from models.training.evaluation import Evaluation
-from models.training.metrics import overall
 from models.training.trainer import Trained
 
 
@@ -29,11 +29,13 @@ def training_table(trained: Trained) -> Table:
     return Table(f"Errors in °C, {trained.data.method}", ["site", "MAE", "MaxAE", "R²", "margin"], rows)
 
 
-def candidates_table(trained: Trained) -> Table:
-    """One row for each candidate; its figures are the mean and the worst over the sites."""
-    candidates = {"this model": list(trained.scores.values())} | trained.rivals
-    rows = [[name, *map(number, overall(scores))] for name, scores in candidates.items()]
-    return Table("Candidates over all sites, held-out in the same way", ["candidate", "MAE", "MaxAE"], rows)
+def candidates_tables(model: Model) -> list[Table]:
+    """From the model file, if it has them: each candidate's mean MAE and worst MaxAE over the sites."""
+    candidates = model.training.candidates if model.training else {}
+    rows = [[name, number(score.mae), number(score.maxae)] for name, score in candidates.items()]
+    methods = {score.method for score in candidates.values()}
+    title = f"Candidates on the training runs, {', '.join(methods)}"
+    return [Table(title, ["candidate", "MAE", "MaxAE"], rows)] if rows else []
 
 
 def evaluation_tables(new: Evaluation, current: Evaluation | None = None) -> list[Table]:

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-import numpy as np
-
 from models.estimators.contract import Fingerprint, Model, Training
 from models.logs.log import Log
 from models.training.auto.assembly import fit_auto
+from models.training.baselines import first_references
 from models.training.checks import check_movement, check_roles, check_site_names, common_calibrations
-from models.training.dataset import Channels, Dataset, Run
+from models.training.dataset import Channels, Dataset, Run, left_out_note
 from models.training.evaluation import HELD_OUT, Evaluation, evaluate
-from models.training.fit import COPY, Fit, Progress, quietly
+from models.training.fit import COPY, OURS, Fit, Progress, quietly
 from models.training.graybox import fit_graybox
 from models.training.identity import Readings, distinct_logs
-from models.training.metrics import Metrics
+from models.training.metrics import Metrics, overall
 
 TRAINERS = {"auto": fit_auto, "graybox": fit_graybox}
 
@@ -27,11 +26,17 @@ class Trained:
     scores: dict[str, Metrics]  # held-out, by site
     rivals: dict[str, list[Metrics]]  # held-out, by candidate and then site
     left_out: list[str]  # what, and why
+    logs: Sequence[Log]
     validation: Evaluation | None
 
     @property
     def model(self) -> Model:
         return self.fit.model
+
+    def warnings(self) -> list[str]:
+        useless = [site for site, score in self.scores.items() if score.r2 is not None and score.r2 <= 0]
+        advice = "no better than a constant when held out. Record more runs, or try another reference (`softherm rank`)"
+        return [*self.fit.notes, *(f"{site}: {advice}" for site in useless)]
 
 
 def train(
@@ -43,6 +48,7 @@ def train(
     validation_logs: Sequence[Log] = (),
 ) -> Trained:
     """Each log is one run. The same logs always give the same model."""
+    channels = channels.renamed(logs[0].renamed)  # a site called `T (°F)` would be published in °C
     check_roles([*logs, *validation_logs], channels)
     check_site_names(channels)
     calibrations = common_calibrations([*logs, *validation_logs], channels)
@@ -53,6 +59,9 @@ def train(
     check_movement(data)
     fit = TRAINERS[kind](data, progress)
     scores = dict(zip(channels.targets, data.measure(fit.held_out, fit.margins), strict=True))
+    copies = data.inputs[:, [channels.inputs.index(name) for name in first_references(fit.model).values()]]
+    rivals = {name: data.measure(found) for name, found in (fit.rivals | {COPY: copies}).items()}
+    candidates = {name: overall(sites) for name, sites in ({OURS: list(scores.values())} | rivals).items()}
     readings = (Readings(log, fit.model.inputs) for log in logs)
     fit.model.training = Training(
         runs=[run.name for run in runs],
@@ -61,6 +70,7 @@ def train(
         software=software,
         calibrations=calibrations,
         scores={site: metrics.score(data.method) for site, metrics in scores.items()},
+        candidates={name: Metrics(data.usable_rows, *errors).score(data.method) for name, errors in candidates.items()},
     )
     validation = evaluate(fit.model, validation_logs) if validation_logs else None
     if validation and validation.standing == HELD_OUT:
@@ -68,11 +78,6 @@ def train(
         for site, metrics in validation.scores().items():
             if metrics.rows:
                 fit.model.training.scores[site] = metrics.score(method)
-    estimates = fit.rivals | {COPY: np.broadcast_to(data.inputs[:, 1:2], data.targets.shape)}
-    rivals = {name: data.measure(found) for name, found in estimates.items()}
-    left_out += [
-        f"{run.name}: left out {rows} row{'s' * (rows > 1)} of {name} ({why})"
-        for run in runs
-        for name, rows, why in run.left_out
-    ]
-    return Trained(data, fit, scores, rivals, left_out, validation)
+    left_out += [left_out_note(run.name, *entry) for run in runs for entry in run.left_out]
+    left_out += validation.notes() if validation else []
+    return Trained(data, fit, scores, rivals, left_out, [*logs, *validation_logs], validation)

@@ -96,3 +96,42 @@ def test_rank_finds_the_probe_and_the_pair_that_carry_the_site(cli, tmp_path):
     assert "Left out dead" in done.err
     advice = cli("rank", log, "--supply", "TS", "--target", "Y", "--reference", "X", "--reference", "W").out
     assert "Keep X. A second probe would cut the MAE by 9" in advice
+
+
+@pytest.mark.parametrize(("report", "cause"), [("absent/report.html", "does not exist"), ("", "is a folder")])
+def test_a_report_that_cannot_be_written_stops_the_training(cli, runs, tmp_path, report, cause):
+    done = cli("train", runs[0], *ROLES, "-o", tmp_path / "new.json", "--report", tmp_path / report)
+    assert (done.status, cause in done.err, (tmp_path / "new.json").exists()) == (2, True, False)
+
+
+def test_a_site_is_not_named_for_a_unit_that_it_is_not_in(cli, tmp_path):
+    run = make_run(papers_site)
+    log = saved(replace(run, channels={f"{n} (°F)": v * 1.8 + 32 for n, v in run.channels.items()}), tmp_path)
+    cli("train", log, *ROLES[:-1], "Y (°F)", "--model", "graybox", "-o", tmp_path / "model.json")
+    header, *rows = cli("predict", tmp_path / "model.json", log).out.splitlines()
+    assert header.split(",")[1] == "Y (°C)"
+    assert float(rows[-1].split(",")[1]) == pytest.approx(run.channels["Y"][-1], abs=0.3)
+
+
+def test_evaluate_says_what_it_could_not_score(cli, model, tmp_path):
+    run, page = make_run(papers_site, 1), tmp_path / "report.html"
+    run.channels["Y"][[100, 200]] = 9999, 80
+    done = cli("evaluate", model, saved(run, tmp_path), "--report", page)
+    for words in ("the code 9999", "left out 1 row of Y", "in 1 of its rows, first 200 s into the run"):
+        assert words in done.err
+        assert words in page.read_text()
+    run.channels["X"][:] = np.nan
+    done = cli("evaluate", model, saved(run, tmp_path))
+    assert (done.status, "nothing to compare" in done.err) == (2, True)
+
+
+def test_reports_set_the_model_beside_the_baselines_on_the_same_log(cli, runs, model, tmp_path):
+    page, other, auto = tmp_path / "report.html", make_run(papers_site, 1), tmp_path / "auto.json"
+    copying = f">{np.abs(other.channels['X'] - other.channels['Y']).mean():.3f}<"
+    paper = f">{json.loads(cli('evaluate', model, runs[1], '--json').out)['sites']['Y']['mae']:.3f}<"
+    cli("train", runs[0], *ROLES, "--validate", runs[1], "-o", auto, "--report", page)
+    assert copying in page.read_text()
+    assert paper in page.read_text()
+    cli("evaluate", auto, runs[1], "--report", page)
+    assert copying in page.read_text()
+    assert "Candidates on the training runs, held-out" in page.read_text()

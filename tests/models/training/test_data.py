@@ -60,7 +60,9 @@ def test_measured_runs_have_next_to_no_glitches():
         (changed(X=np.full(900, 25.0)), "too little movement.*reference X"),
         (changed(X=np.random.default_rng(0).normal(25, 0.4, 900)), "too little movement.*noise"),
         (changed(Y=np.full(900, 25.0)), "too little movement.*target Y"),
-        (changed(Y=np.full(900, np.nan)), "0 rows hold"),
+        (changed(Y=np.full(900, np.nan)), "no usable reading of Y"),
+        (changed(X=np.full(900, np.nan)), "no usable reading of X"),
+        (changed(Y=np.random.default_rng(0).normal(20, 0.3, 900)), "target Y .* no more than noise"),
         (make_run(papers_site, rows=12), "a fit needs 30"),
         (replace(RUN, time_s=np.zeros(900)), "never advances"),
     ],
@@ -103,3 +105,9 @@ def test_a_target_in_one_run_of_three_is_held_out_in_blocks():
 def test_a_slow_target_probe_is_fitted_only_where_it_was_read():
     slow = changed(Y=np.where(np.arange(900) % 10, np.nan, RUN.channels["Y"]))
     assert coefficients(slow) == pytest.approx(coefficients(RUN), rel=0.15)
+
+
+def test_a_site_that_the_inputs_do_not_explain_is_pointed_out():
+    trained = train([changed(Y=make_run(papers_site, 5).channels["Y"])], CHANNELS, "graybox")
+    assert "Y: no better than a constant" in trained.warnings()[-1]
+    assert train([RUN], CHANNELS, "graybox").warnings() == []

@@ -1,0 +1,28 @@
+"""The plain models that a trained one has to beat, replayed on the same logs."""
+
+from models.estimators.auto import AutoModel
+from models.estimators.contract import Model
+from models.estimators.graybox import GrayboxModel, GrayboxSite
+from models.training.dataset import Dataset
+from models.training.evaluation import Evaluation, evaluate
+from models.training.fit import COPY, PAPER
+from models.training.graybox import fit_graybox
+
+
+def first_references(model: Model) -> dict[str, str]:
+    """By site: the probe whose reading one would take for it, with no model."""
+    return {site: needs[1] for site, needs in model.needs.items()}
+
+
+def evaluate_baselines(model: Model, evaluation: Evaluation, data: Dataset | None = None) -> dict[str, Evaluation]:
+    """The paper's model is among them only where the training `data` is at hand to fit it."""
+    baselines: dict[str, Model] = {}
+    if isinstance(model, AutoModel) and data:
+        baselines[PAPER] = fit_graybox(data).model
+    if isinstance(model, AutoModel | GrayboxModel):
+        sites = {
+            site: GrayboxSite(alpha=0, beta=1, gamma=0, delta=0, reference=reference)
+            for site, reference in first_references(model).items()
+        }
+        baselines[COPY] = GrayboxModel(supply=model.inputs[0], slope_window_s=1, sites=sites)
+    return {name: evaluate(baseline, [part.log for part in evaluation.logs]) for name, baseline in baselines.items()}
