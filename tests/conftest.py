@@ -1,4 +1,7 @@
 import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads: its threads would fight the other test processes
+
 import shutil
 from types import SimpleNamespace
 

@@ -3,6 +3,7 @@
 import argparse
 import math
 import re
+from collections.abc import Callable
 from datetime import datetime, time, timedelta
 from pathlib import Path
 
@@ -50,3 +51,18 @@ def moment(text: str) -> int:
 
 def local_time(ts: float) -> str:
     return f"{datetime.fromtimestamp(ts / 1000):%Y-%m-%d %H:%M:%S}"
+
+
+def between(low: float, high: float) -> Callable[[str], float]:
+    """Whole limits ask for a whole number."""
+
+    def parse(text: str) -> float:
+        try:
+            if low <= (number := type(low)(text)) <= high:
+                return number
+        except ValueError:
+            pass
+        kind = "whole number" if isinstance(low, int) else "number"
+        raise argparse.ArgumentTypeError(f"{text!r} is not a {kind} from {low:g} to {high:g}")
+
+    return parse

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from edge.commands import simulate_reactor
-from edge.commands.bounds import between
+from edge.commands.arguments import between
 from models.files import replacing
 from models.logs.writer import write_csv
 from models.plants.vessel import simulate_vessel

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from edge.commands.bounds import between
+from edge.commands.arguments import between
 from models.errors import InputError
 from models.files import replacing
 

@@ -88,7 +88,7 @@ class Export:
         return self.columns[found]
 
 
-def read_export(path: Path, options: ReadOptions = AUTOMATIC) -> Export:
+def read_export(path: Path, options: ReadOptions = AUTOMATIC, *, typed: bool = False) -> Export:
     header = list(takewhile(lambda line: line.startswith("%"), next(line_blocks(path, options, []))))
     names_line = header[-1].strip("% ") if header else ""
     if names_line in ("Coordinates", "Grid"):
@@ -96,7 +96,7 @@ def read_export(path: Path, options: ReadOptions = AUTOMATIC) -> Export:
             f"{path}, line {len(header)}: COMSOL's sectionwise and grid formats keep positions apart from values. "
             "Export again with Data format set to Spreadsheet"
         )
-    table = read_table(path, options)
+    table = read_table(path, options, typed=typed)
     length_unit = re.search(r"% Length unit[:,;\s]+(?!null)([^\s,;:]+)", "\n".join(header))
     return Export(table.source, _named_columns(table, names_line), length_unit[1] if length_unit else "", table.notes)
 

@@ -67,7 +67,8 @@ class Table:
             column.keep(rows)
 
 
-def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> Table:
+def read_table(path: Path, options: ReadOptions = AUTOMATIC, *, typed: bool = False) -> Table:
+    """In a table that someone has `typed`, a last number unlike the others is not taken for one cut short."""
     source, notes = str(path), list[str]()
     blocks = line_blocks(path, options, notes)
     lines = _first_lines(blocks)
@@ -80,7 +81,9 @@ def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> Table:
     headings = read_headings(source, layout)
     samples = {heading.name: layout.sample(column) for column, heading in enumerate(headings.columns)}
     decimal = _MARKS[options.decimal] if options.decimal else decimal_mark(source, samples, layout.separator)
-    rows = with_sound_ending(chain([lines[layout.first_row :]], blocks), layout.separator, decimal, notes)
+    rows: Iterator[list[str]] = chain([lines[layout.first_row :]], blocks)
+    if not typed:
+        rows = with_sound_ending(rows, layout.separator, decimal, notes)
     first_line = layout.first_row + 1 - len(added)
     fields, line_numbers = Body(source, layout, headings, decimal, first_line).read(rows, notes)
     for column in fields:

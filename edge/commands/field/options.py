@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from edge.commands.bounds import between
+from edge.commands.arguments import between
 from edge.commands.log_options import add_table_options, read_options
 from models.field.export import read_export
 from models.field.outliers import residual_outliers, value_outliers

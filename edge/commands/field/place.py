@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.commands.bounds import between
+from edge.commands.arguments import between
 from edge.commands.field.sweep_options import MOST_PROBES, add_sweep, by_name, load_exports, load_sweep, print_scores
 from edge.commands.log_options import read_options
 from models.field.export import read_export
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     probes, exports = by_name("--probe", args.probe, MOST_PROBES - args.count), load_exports(args)
     sweep, unit = load_sweep(args, exports), exports[0].unit(args.coord[0]) or exports[0].length_unit
     if args.candidates:
-        candidates = read_export(args.candidates, read_options(args))
+        candidates = read_export(args.candidates, read_options(args), typed=True)
         allowed = np.column_stack([candidates.positions(name, unit) for name in sweep.coordinates])
     else:
         allowed = places_within(sweep, args.allow or [{}])

@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     refuse_overwrite(args.output, args.field, args.points)
-    field, export = load_field(args.field), read_export(args.points, read_options(args))
+    field, export = load_field(args.field), read_export(args.points, read_options(args), typed=True)
     columns = field.predict(export)
     if args.output:
         with replacing(args.output) as file:

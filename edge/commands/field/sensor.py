@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from edge.commands.bounds import between
+from edge.commands.arguments import between
 from edge.commands.field.sweep_options import (
     MOST_PROBES,
     add_sweep,

@@ -4,7 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
-from edge.commands.bounds import between
+from edge.commands.arguments import between
 from edge.commands.field.options import add_columns, print_table, say
 from edge.commands.log_options import read_options
 from models.errors import InputError

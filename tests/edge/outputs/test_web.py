@@ -106,7 +106,7 @@ def test_a_long_history_is_thinned_and_put_in_order():
 def test_a_loop_that_hangs_gives_no_numbers():
     settings = WebSettings(port=free_port())
     with closing(Loop()) as never_run:
-        site = SimpleNamespace(web=settings, rate_hz=0.01)
+        site = SimpleNamespace(web=settings, stalled_after_s=300)
         with closing(WebOutput(SimpleNamespace(site=site, loop=never_run))) as web:
             web.announce(meta({"A": "°C"}))
             web.publish(tick({"A": 20.0}), time.monotonic())

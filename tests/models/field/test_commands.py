@@ -105,3 +105,9 @@ def test_auto_is_accurate_on_real_tables_and_cuts_nothing(cli, name, x, y, value
     result = cli("field", "compare", SHARED / "fields" / name, *words)
     assert json.loads(result.out)[0]["r2"] >= least
     assert "outliers" not in result.err
+
+
+def test_a_typed_last_point_with_fewer_decimals_and_no_line_end_is_kept(cli, field, tmp_path):
+    (tmp_path / "points.csv").write_text("x,y\n0.100,0.250\n0.200,0.250\n0.300,0.250\n0.400,0.2")
+    cli("field", "predict", field, tmp_path / "points.csv", "-o", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["T"].iloc[-1] == pytest.approx(smooth(np.array([[0.4, 0.2]]))[0], abs=1e-3)
