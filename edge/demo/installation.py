@@ -6,44 +6,57 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from drivers.emulators.modules import ModbusModule
 from drivers.emulators.playback import Playback
 from drivers.emulators.servers import serving
+from drivers.loop import Loop
 from edge.control.client import DaemonDown, ask
+from edge.daemon.estimation import Estimation
 from edge.demo.broker import HOST, embedded_broker
 from edge.site.loading import load_site
 from edge.site.settings import Site
+from edge.state.folder import claimed
+from edge.state.history import History
+from edge.state.worker import Worker
 from models.errors import InputError
 from models.estimators.contract import Model
 from models.estimators.modelfile import save_model
 from models.logs.log import Log
 
+HEAD_START_S = 130  # the daemon joins the run here, as after a restart, so that nobody waits for it to warm up
+
 
 @contextmanager
 def installation(model: Model, log: Log, tables: str = "") -> Iterator[tuple[Site, int]]:
     """Gives the site and the daemon's process id. The log's other channels are wired as the sites' real probes."""
-    module = ModbusModule(Playback(log.time_s, log.channels, repeat=True), type="float32")
+    joined = int(log.time_s.searchsorted(HEAD_START_S))
+    columns = {name: np.roll(column, -joined) for name, column in log.channels.items()}
     with (
         tempfile.TemporaryDirectory(prefix="softherm-") as scratch,
         embedded_broker() as port,
-        serving(module) as device,
+        serving(ModbusModule(Playback(log.time_s, columns, repeat=True), type="float32")) as device,
     ):
         path = Path(scratch, "site.toml")
         save_model(model, path.with_name("model.json"))
-        channels = device.pop("channels")
-        lines = ['node = "simulated"', 'model = "model.json"', "[mqtt]", f'host = "{HOST}"', f"port = {port}"]
-        lines += [
-            'protocol = "3.1.1"',
-            "[[device]]",
-            *(f"{key} = {json.dumps(value)}" for key, value in device.items()),
-        ]
-        lines += ["[device.channels]", *(_channel(model, name, address) for name, address in channels.items()), tables]
-        path.write_text("\n".join(lines))
-        with _daemon(path) as started:
-            yield started
+        path.write_text(_site_file(model, port, device) + tables)
+        site = load_site(path)
+        _leave_filter_state(site, model, log, joined)
+        with _daemon(path, site) as pid:
+            yield site, pid
+
+
+def _site_file(model: Model, broker_port: int, device: dict[str, Any]) -> str:
+    lines = ['node = "simulated"', 'model = "model.json"']
+    lines += ["[mqtt]", f'host = "{HOST}"', f"port = {broker_port}", 'protocol = "3.1.1"']
+    lines += ["[[device]]", *(f"{key} = {json.dumps(value)}" for key, value in device.items() if key != "channels")]
+    lines += ["[device.channels]", *(_channel(model, name, address) for name, address in device["channels"].items())]
+    return "\n".join([*lines, ""])
 
 
 def _channel(model: Model, name: str, address: int) -> str:
@@ -52,9 +65,21 @@ def _channel(model: Model, name: str, address: int) -> str:
     return f'{json.dumps(name)} = {{ address = {address}, kind = "{kind}", calibration_only = {spare} }}'
 
 
+def _leave_filter_state(site: Site, model: Model, log: Log, rows: int) -> None:
+    estimation, periods = Estimation(site, model), [1 / site.rate_hz] * len(log.channels)
+    times = log.time_s[:rows] - log.time_s[rows] + time.monotonic()
+    for now, *readings in np.column_stack([times, *(column[:rows] for column in log.channels.values())]).tolist():
+        estimation.sensor.step(now, readings, {}, periods)
+    with claimed(site.state_folder), closing(Loop()) as loop:
+        disk = Worker(loop, "disk")
+        with closing(History(site.state_folder, site.store.history_days, disk)) as history:
+            history.flush({"filters": estimation.checkpoint(), "alarms": {}})
+        disk.finish()
+
+
 @contextmanager
-def _daemon(path: Path) -> Iterator[tuple[Site, int]]:
-    site, journal = load_site(path), path.with_name("daemon.log")
+def _daemon(path: Path, site: Site) -> Iterator[int]:
+    journal = path.with_name("daemon.log")
     command = [sys.executable, "-P", "-m", "edge", "run", str(path)]
     with journal.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
@@ -62,7 +87,7 @@ def _daemon(path: Path) -> Iterator[tuple[Site, int]]:
                 if process.poll() is not None:
                     raise InputError(f"the daemon did not start: {journal.read_text().strip()}")
                 time.sleep(0.05)
-            yield site, process.pid
+            yield process.pid
         finally:
             process.terminate()
 

@@ -41,8 +41,8 @@ def test_published_values_agree_with_predict(tmp_path, mosquitto, cli, driver, k
     ticks = sorted(subscriber.bodies("/data", "/history"), key=lambda tick: tick["seq"])
     ticks = [tick for tick in ticks if None not in tick["inputs"].values()]
     assert len(ticks) > 40
-    measured = {(float(row["Tenv"]), float(row["Tr2"])) for row in table(log.read_text())[:60]}
-    assert {(tick["inputs"]["Tenv"], tick["inputs"]["Tr2"]) for tick in ticks} <= measured
+    measured = [(float(row["Tenv"]), float(row["Tr2"])) for row in table(log.read_text())[:60]]
+    assert {(tick["inputs"]["Tenv"], tick["inputs"]["Tr2"]) for tick in ticks} <= set(measured)
 
     # The very rows that the daemon saw give the same values; the log itself, at its 1 s step, nearly so.
     seen = tmp_path / "seen.csv"
@@ -50,9 +50,8 @@ def test_published_values_agree_with_predict(tmp_path, mosquitto, cli, driver, k
     seen.write_text("time_s,Tenv,Tr2\n" + "".join(rows))
     published = [tick["values"]["Tr1"] for tick in ticks]
     assert published == pytest.approx([float(row["Tr1"]) for row in table(cli("predict", model, seen).out)], abs=0.02)
-    from_log = {row["time_s"]: float(row["Tr1"]) for row in table(cli("predict", model, log).out)}
-    second = (ticks[-1]["ts"] - ticks[0]["ts"]) // 1000
-    assert published[-1] == pytest.approx(list(from_log.values())[second], abs=0.1)
+    row = measured.index((ticks[-1]["inputs"]["Tenv"], ticks[-1]["inputs"]["Tr2"]))
+    assert published[-1] == pytest.approx(float(table(cli("predict", model, log).out)[row]["Tr1"]), abs=0.1)
 
 
 def test_recalibration_needs_no_stop_and_loses_no_tick(tmp_path, mosquitto, cli):

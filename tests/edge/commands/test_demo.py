@@ -15,7 +15,7 @@ def test_the_demo_shows_estimate_beside_truth_in_plain_lines(tmp_path, plant, si
     assert "Live page: http://127.0.0.1:" in done.stdout
     assert "\x1b" not in done.stdout
     assert done.stderr.count("\n") == 1
-    estimate, truth = re.findall(rf"{site} ([\d.]+) °C ± [\d.]+ \S+ truth ([\d.]+)", done.stdout)[-1]
+    estimate, truth = re.findall(rf"{site} ([\d.]+) °C ± [\d.]+ good truth ([\d.]+)", done.stdout)[-1]
     assert float(estimate) == pytest.approx(float(truth), abs=within)
     assert not list(tmp_path.iterdir())
 
