@@ -17,7 +17,7 @@ from models.training.metrics import Metrics, Trace, measure
 HELD_OUT = "held-out"
 TRAINED_ON = "not held-out: the model was trained on it"
 OVERLAPS = "not held-out: it shares rows with a training run"
-UNKNOWN = "not known to be held-out: the model file does not say what it was trained on"
+UNKNOWN = "not known to be held-out: the model file has no checksums of its training runs"
 MIXED = "not held-out: the model was trained on some of these logs"
 
 
@@ -106,7 +106,7 @@ def _replayed(model: Model, log: Log) -> LogResult:
 
 
 def _standing(model: Model, log: Log) -> str:
-    if not (model.training and model.training.runs):
+    if not (model.training and model.training.fingerprints):
         return UNKNOWN
     readings, runs = Readings(log, model.inputs), model.training.fingerprints
     if any(run.checksum == readings.checksum for run in runs):

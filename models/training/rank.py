@@ -1,18 +1,20 @@
 """Which probe, or pair of probes, should stay as the reference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, count, islice
 
 import numpy as np
 
 from models.errors import InputError
+from models.estimators.blend import share_of
 from models.logs.log import Log
 from models.training.auto.experts import Workshop
 from models.training.auto.selection import GLANCE, select
 from models.training.checks import check_movement, check_roles
 from models.training.dataset import Channels, Dataset, Run
 from models.training.fit import Progress, quietly
+from models.training.graybox import fit_graybox
 from models.training.identity import distinct_logs
 from models.training.metrics import overall
 
@@ -42,6 +44,19 @@ class Ranking:
         return next((entry for entry in self.entries if len(entry.references) == probes), None)
 
 
+class _Trial:
+    """The held-out estimates of two quick fits to one choice of references."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data = data
+        self._flexible = select(Workshop(data), GLANCE, lambda: None).blend
+        self._paper = fit_graybox(data).held_out
+
+    def entry(self, paper_share: float) -> Entry:
+        estimates = self._flexible + paper_share * (self._paper - self._flexible)
+        return Entry(list(self.data.channels.references), *overall(self.data.measure(estimates)))
+
+
 def rank(logs: Sequence[Log], channels: Channels, progress: Progress = quietly) -> Ranking:
     """Among `channels.references`, or with none given, among all the channels that have no other role."""
     check_roles(logs, channels)
@@ -64,16 +79,21 @@ def rank(logs: Sequence[Log], channels: Channels, progress: Progress = quietly) 
             left_out.append(f"Left out {name}. {refusal}")
     if not usable:
         raise refusals[0]
-    entries: list[Entry] = []
     total = len(usable) + min(len(usable) * (len(usable) - 1) // 2, _MOST_PAIRS)
-    for data in usable.values():
-        progress("trying each probe", len(entries) / total)
-        entries.append(_score(data))
-    best_first = [entry.references[0] for entry in sorted(entries, key=lambda entry: entry.mae)]
-    for pair in list(combinations(best_first, 2))[:_MOST_PAIRS]:
-        progress("trying pairs", len(entries) / total)
-        entries.append(_score(dataset(*pair)))
-    return Ranking(sorted(entries, key=lambda entry: entry.mae), usable[best_first[0]].method, left_out)
+    done = count()
+
+    def ranked(step: str, choices: Iterable[Dataset]) -> list[Entry]:
+        trials = []
+        for data in choices:
+            progress(step, next(done) / total)
+            trials.append(_Trial(data))
+        paper_share = _paper_share(trials)
+        return sorted((trial.entry(paper_share) for trial in trials), key=lambda entry: entry.mae)
+
+    singles = ranked("trying each probe", usable.values())
+    best_first = [entry.references[0] for entry in singles]
+    pairs = ranked("trying pairs", (dataset(*pair) for pair in islice(combinations(best_first, 2), _MOST_PAIRS)))
+    return Ranking(sorted(singles + pairs, key=lambda entry: entry.mae), usable[best_first[0]].method, left_out)
 
 
 def _other_channels(logs: Sequence[Log], channels: Channels) -> list[str]:
@@ -103,6 +123,13 @@ def _thinned(run: Run) -> Run:
     return Run(run.name, run.times[rows], {name: values[rows] for name, values in run.columns.items()})
 
 
-def _score(data: Dataset) -> Entry:
-    mae, maxae = overall(data.measure(select(Workshop(data), GLANCE, lambda: None).blend))
-    return Entry(list(data.channels.references), mae, maxae)
+def _paper_share(trials: list[_Trial]) -> float:
+    """The say of the paper's model, the same in all these trials, from how its best result compares.
+
+    Within one run, a flexible model hides a disturbed probe by learning that run's course, which the next run does not
+    repeat. The paper's model cannot. Whole runs held out show the difference by themselves.
+    """
+    if all(trial.data.whole_runs for trial in trials):
+        return 0.0
+    paper, flexible = (min(trial.entry(share).mae for trial in trials) + 1e-5 for share in (1.0, 0.0))
+    return float(share_of(np.array(paper), np.array(flexible)))

@@ -34,7 +34,7 @@ def candidates_tables(model: Model) -> list[Table]:
     candidates = model.training.candidates if model.training else {}
     rows = [[name, number(score.mae), number(score.maxae)] for name, score in candidates.items()]
     methods = {score.method for score in candidates.values()}
-    title = f"Candidates on the training runs, {', '.join(methods)}"
+    title = f"Candidates in training, {', '.join(methods)}"
     return [Table(title, ["candidate", "MAE", "MaxAE"], rows)] if rows else []
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from models.plants.vessel import simulate_vessel
 from tests.models.training.plants import ROLES, core, lag, make_run, papers_site, saved
 from tests.support import ROOT
 
@@ -134,4 +135,13 @@ def test_reports_set_the_model_beside_the_baselines_on_the_same_log(cli, runs, m
     assert paper in page.read_text()
     cli("evaluate", auto, runs[1], "--report", page)
     assert copying in page.read_text()
-    assert "Candidates on the training runs, held-out" in page.read_text()
+    assert "Candidates in training, held-out" in page.read_text()
+
+
+@pytest.mark.parametrize("seed", [2, 8, 9])
+def test_rank_sees_through_a_probe_in_the_jet_from_one_run(cli, tmp_path, seed):
+    log = saved(replace(simulate_vessel(seed, "Y"), source="run.csv"), tmp_path)
+    done = cli("rank", log, "--supply", "TS", "--target", "B1M", "--reference", "C1M", "--reference", "A2M", "--json")
+    entries = json.loads(done.out)
+    assert all(list(entry) == ["references", "mae", "maxae"] for entry in entries)
+    assert [entry["references"] for entry in entries if len(entry["references"]) == 1] == [["A2M"], ["C1M"]]
