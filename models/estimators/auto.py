@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from models.estimators.blend import AutoEstimator
+from models.estimators.blend import BANDS, AutoEstimator
 from models.estimators.contract import Model, Part
 from models.estimators.graybox import Coefficient, Input, Size, Window
 from models.estimators.lags import LagBank
@@ -35,7 +35,7 @@ class AutoSite(Part):
     linear_error: Error  # typical held-out errors, which share the estimate between the experts
     mixing_error: Error
     margin: Size  # the part that never changes
-    warmup_margin: Size  # added at a cold start
+    warmup_margins: Annotated[list[Size], Field(min_length=BANDS, max_length=BANDS)]  # added at a cold start, by band
     supply_weight: Size  # how much a supply outside its range matters, where a reference counts 1
 
 
@@ -47,6 +47,7 @@ class AutoModel(Model):
     smoothing_s: Annotated[float, Field(strict=True, ge=0, le=1e8)]
     lags_s: Durations
     peaks_s: Durations
+    supply_rest_s: Window  # for which the supply is taken to have held its first reading
     warmup_s: Window  # in which the error of a cold start falls to 1/e
     gap_margin: Size  # share of a site's distance from the reference that may differ from run to run
     ranges: dict[str, tuple[float, float]]  # of each input in training
@@ -83,7 +84,7 @@ class AutoModel(Model):
         return max(*self.lags_s, *self.peaks_s)
 
     def bank(self) -> LagBank:
-        return LagBank(len(self.inputs), self.step_s, self.smoothing_s, self.lags_s, self.peaks_s)
+        return LagBank(len(self.inputs), self.step_s, self.smoothing_s, self.lags_s, self.peaks_s, self.supply_rest_s)
 
     def estimator(self) -> AutoEstimator:
         return AutoEstimator(self)

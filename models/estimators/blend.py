@@ -1,7 +1,7 @@
 """Runs an `auto` model: its experts' estimates, blended by the error that each is expected to make."""
 
 from collections.abc import Mapping, Sequence
-from math import inf
+from math import exp, inf
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,12 +14,16 @@ from models.estimators.network import Committee
 if TYPE_CHECKING:
     from models.estimators.auto import AutoModel
 
+BANDS = 8  # equal parts of the first reference's range. What a cold start costs depends on the one it starts in
+
 _SHARPNESS = 5  # an expert with half as much error again as its rival gets about a tenth of the say
 # For each unit of `Envelope.distance`:
 _LINEAR_RISK = 2.0  # of the supply, the linear expert's error grows by this share,
 _MIXING_RISK_C = 0.1  # of the references, the mixing expert's error grows by this,
-_NOVELTY_MARGIN = 0.3  # and the margin by this: in °C for the references, and as a share for the supply
-_SPREAD_MARGIN = 2.8  # standard deviations among a committee's members
+_NOVELTY_MARGIN = 0.15  # and the margin by this: in °C for the references, and as a share for the supply
+_SPREAD_MARGIN = 3.5  # standard deviations among a committee's members,
+_SHARED_ERROR_C = 0.06  # and their geometric mean with this, since members that agree closely still err together
+HEDGE_SPREAD = 0.3  # of the difference between the two linear fits counts as such a deviation
 _WARMING_SHARE = 0.25  # of `warmup_s`, and at most
 _LONGEST_WARMING_S = 60.0  # this long, an estimate is flagged; after that its wider margin tells
 _WARM_AFTER = 10  # times `warmup_s`
@@ -51,11 +55,10 @@ class Margins(NamedTuple):
     supply_weights: Floats
     gap_share: float
 
-    def at(self, gap: Floats, spread: Floats | None, novelty: Floats | None) -> Floats:
-        """For sites this far from the first reference, on which the networks disagree this much."""
+    def at(self, gap: Floats, spread: Floats, novelty: Floats | None) -> Floats:
+        """For sites this far from the first reference, on which the fits disagree this much."""
         margins = self.least + self.gap_share * np.abs(gap)
-        if spread is not None:
-            margins += _SPREAD_MARGIN * spread
+        margins += _SPREAD_MARGIN * spread + np.sqrt(_SHARED_ERROR_C * np.abs(spread))
         if novelty is not None:
             margins += _NOVELTY_MARGIN * (self.least * self.supply_weights * novelty[SUPPLY] + novelty[REFERENCE])
         return margins
@@ -69,11 +72,11 @@ class Experts:
             return np.array([[getattr(site, key)] for site in model.sites.values()])
 
         linear = np.array([site.linear for site in model.sites.values()])
-        hedge = column("supply_free_share") * (np.array([site.supply_free for site in model.sites.values()]) - linear)
-        terms = np.array([linear + hedge, hedge])
+        difference = np.array([site.supply_free for site in model.sites.values()]) - linear
+        hedge = column("supply_free_share") * difference
+        terms = np.array([linear + hedge, HEDGE_SPREAD * difference, hedge])
         self._weights, self._offsets = terms[:, :, :-1].copy(), terms[:, :, -1:].copy()
         self.margins = Margins(column("margin"), column("supply_weight"), model.gap_margin)
-        self.warmup_margins = column("warmup_margin")
         self._errors = column("mixing_error"), column("linear_error")
         self._share = share_of(*self._errors)
         self._low, self._high = np.array(model.limits).T[:, :, None]
@@ -85,17 +88,19 @@ class Experts:
 
     def estimate(self, features: Floats, novelty: Floats | None = None) -> tuple[Floats, Floats]:
         """`novelty` is the `novelty_envelope`'s distance as (2, rows)."""
-        (gap, hedge), spread = self._weights @ features + self._offsets, None
+        linear = self._weights @ features + self._offsets
+        verdict = linear[:2]  # the value and the spread, as a committee gives them
+        np.abs(verdict[1], out=verdict[1])
         if novelty is not None:
-            gap = gap + hedge * np.expm1(-novelty[SUPPLY])  # a large change of the supply is real
+            verdict[0] += linear[2] * np.expm1(-novelty[SUPPLY])  # a large change of the supply is real
         if self._correction or self._mixing:
             seen = np.minimum(np.maximum(features, self._low), self._high)
-            verdict = self._correction.vote(seen) if self._correction else np.zeros((2, *gap.shape))
-            verdict[0] += gap
+            if self._correction:
+                verdict += self._correction.vote(seen)
             if self._mixing:
                 share = self._share if novelty is None else mixing_share(*self._errors, novelty)
                 verdict += share * (self._mixing.vote(seen, self._anchors @ features) - verdict)
-            gap, spread = verdict
+        gap, spread = verdict
         return gap + features[REFERENCE], self.margins.at(gap, spread, novelty)
 
 
@@ -106,7 +111,9 @@ class AutoEstimator:
         self._sites, self._warmup_s = len(model.sites), model.warmup_s
         self._warming_s = min(_WARMING_SHARE * model.warmup_s, _LONGEST_WARMING_S)
         self._outage_s = max(model.warmup_s, self._bank.gap_s)
-        self._started = -inf
+        self._warmup_margins = np.array([site.warmup_margins for site in model.sites.values()])
+        self._band_edges = np.linspace(*model.ranges[model.references[0]], BANDS + 1)[1:-1]
+        self._started, self._band = -inf, 0
 
     def update(self, times: Floats, rows: Floats, flagged: Flagged = NO_FLAGS) -> Estimates:
         chunk = _CHUNK_CELLS // self._sites + 1
@@ -122,33 +129,36 @@ class AutoEstimator:
         return Estimates(values, margins, doubts)
 
     def state(self) -> dict[str, Any]:
-        return {"bank": self._bank.state(), "started": None if self._started == -inf else self._started}
+        started = None if self._started == -inf else self._started
+        return {"bank": self._bank.state(), "started": started, "band": self._band}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._bank.restore(state["bank"])
         self._started = -inf if state["started"] is None else state["started"]
+        self._band = state["band"]
 
     def _estimate(self, times: Floats, rows: Floats) -> Estimates:
-        ages, distance = self._ages(times), self._envelope.distance(rows)
+        (ages, bands), distance = self._starts(times, rows), self._envelope.distance(rows)
         novelty = None if distance is None else distance.T
         values, margins = self._experts.estimate(self._bank.update(times, rows), novelty)
         warming = None
-        if ages is not None:
-            cold = np.exp(ages / -self._warmup_s) * (ages < _WARM_AFTER * self._warmup_s)
-            margins = margins + self._experts.warmup_margins * cold
-            if (young := ages < self._warming_s).any():
-                warming = young[:, None].repeat(self._sites, axis=1)
+        if (youngest := min(ages)) < _WARM_AFTER * self._warmup_s:
+            cold = [exp(-age / self._warmup_s) * (age < _WARM_AFTER * self._warmup_s) for age in ages]
+            margins += self._warmup_margins.take(bands, axis=1) * cold
+            if youngest < self._warming_s:
+                warming = np.less(ages, self._warming_s)[:, None].repeat(self._sites, axis=1)
         far = (
             None if novelty is None else (self._experts.margins.supply_weights * novelty[SUPPLY] + novelty[REFERENCE]).T
         )
         return Estimates(values.T, margins.T, doubt(far, warming))
 
-    def _ages(self, times: Floats) -> Floats | None:
-        """How long the filters have run since the start or an outage; None if they are warm throughout."""
-        ages, last = [], -inf if self._bank.time is None else self._bank.time
-        for time in times.tolist():
+    def _starts(self, times: Floats, rows: Floats) -> tuple[list[float], list[int]]:
+        """For each row, how long the filters have run since the start or an outage, and the band they started in."""
+        ages, bands, last = [], [], -inf if self._bank.time is None else self._bank.time
+        for at, time in enumerate(times.tolist()):
             if time - last > self._outage_s:
-                self._started = time
+                self._started, self._band = time, int(self._band_edges.searchsorted(rows[at, REFERENCE]))
             ages.append(max(time - self._started, 0.0))
+            bands.append(self._band)
             last = time
-        return np.array(ages) if min(ages) < _WARM_AFTER * self._warmup_s else None
+        return ages, bands

@@ -9,6 +9,7 @@ from models.estimators.contract import Floats
 
 SUPPLY, REFERENCE = 0, 1  # among the inputs; further references follow
 _GAP_STEPS = 5
+_FULL_AFTER = 20  # time constants
 
 
 class Feature(NamedTuple):
@@ -23,7 +24,13 @@ class LagBank:
     """A reading holds until the next one, so the features do not depend on how often it is repeated."""
 
     def __init__(
-        self, inputs: int, step_s: float, smoothing_s: float, lags_s: Sequence[float], peaks_s: Sequence[float]
+        self,
+        inputs: int,
+        step_s: float,
+        smoothing_s: float,
+        lags_s: Sequence[float],
+        peaks_s: Sequence[float],
+        supply_rest_s: float,
     ) -> None:
         channels = range(inputs)
         filters = [Feature("lag", channel, seconds) for channel in channels for seconds in lags_s]
@@ -37,6 +44,8 @@ class LagBank:
         self._feeds = np.eye(inputs)[:, [feature.input for feature in filters]] * signs
         self._rates = np.array([-1 / feature.seconds for feature in filters])
         self._floors = np.array([-np.inf if feature.kind == "lag" else 0.0 for feature in filters])
+        self._rests = np.array([supply_rest_s if feature.input == SUPPLY else np.inf for feature in filters])
+        self._age, self._full_s = 0.0, _FULL_AFTER * max(lags_s)
         self.gap_s = _GAP_STEPS * step_s
         signals = np.diag([1.0] * inputs + signs)
         present = signals[-inputs:] if smoothing_s else signals[:inputs]
@@ -48,13 +57,15 @@ class LagBank:
         self._fed = self._state = np.zeros(len(filters))
 
     def update(self, times: Floats, rows: Floats) -> Floats:
-        """(features, rows) for rows without NaN. The first row ever is taken for a process at rest."""
+        """(features, rows) for rows without NaN. The references are taken to have rested at their first readings."""
         fed = rows @ self._feeds
         if self.time is None:
             self.time, self._fed, self._state = times[0], fed[0], fed[0]
         filtered = np.empty_like(fed)
         steps = np.maximum(times - np.concatenate(([self.time], times[:-1])), 0.0)
         decays = np.exp(steps[:, None] * self._rates)
+        if self._age < self._full_s:
+            decays = self._while_filling(steps, decays)
         state, held = self._state, self._fed
         for step, decay, now, floor, result in zip(
             steps.tolist(), decays, fed, fed + self._floors, filtered, strict=True
@@ -66,6 +77,15 @@ class LagBank:
         self.time, self._fed, self._state = float(times[-1]), held, state
         features: Floats = self._mixing @ np.concatenate((rows, filtered), axis=1).T
         return features
+
+    def _while_filling(self, steps: Floats, decays: Floats) -> Floats:
+        """A thermostat may be anywhere in its cycle at the start. So the supply's first reading counts only for
+        `supply_rest_s`, and its lags are means over the time that is known."""
+        ages = self._age + steps.cumsum()
+        self._age = float(ages[-1])
+        unknown = np.exp((ages[:, None] + self._rests) * self._rates)
+        quicker: Floats = (decays - unknown) / (1.0 - unknown)
+        return quicker
 
     def anchors(self) -> Floats:
         """(anchors, features): each input and each peak, as a difference from the first reference."""
@@ -80,7 +100,8 @@ class LagBank:
         )
 
     def state(self) -> dict[str, Any]:
-        return {"time": self.time, "fed": self._fed.tolist(), "filters": self._state.tolist()}
+        return {"time": self.time, "age": self._age, "fed": self._fed.tolist(), "filters": self._state.tolist()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.time, self._fed, self._state = state["time"], np.array(state["fed"]), np.array(state["filters"])
+        self.time, self._age = state["time"], state["age"]
+        self._fed, self._state = np.array(state["fed"]), np.array(state["filters"])

@@ -6,22 +6,23 @@ import numpy as np
 
 from models.errors import InputError
 from models.estimators.auto import MOST_REFERENCES, MOST_SITES, AutoModel, AutoSite, StoredLayer
-from models.estimators.blend import Experts, Margins, share_of
+from models.estimators.blend import BANDS, Experts, Margins, share_of
 from models.estimators.contract import Floats
-from models.estimators.lags import SUPPLY
+from models.estimators.lags import REFERENCE, SUPPLY
 from models.estimators.network import Layer
 from models.training.auto.descent import TICK_STEPS, Tick
 from models.training.auto.experts import Workshop
-from models.training.auto.selection import DRIFT_SHARE, FULL, TRIAL, Selection, select, typical_error
+from models.training.auto.selection import FULL, TRIAL, Selection, select, typical_error
 from models.training.dataset import Dataset
 from models.training.fit import PAPER, Fit, Progress, quietly, rounded
 from models.training.graybox import fit_graybox
 
 _PAPER_WINS_BELOW = 0.9  # of the blend's held-out error, at every site
 
-_MARGIN_MAES, _MARGIN_TYPICAL_ERRORS = 0.7, 0.5
-_LEAST_MARGIN_C = 0.03
-_GAP_MARGIN = {True: 0.003, False: DRIFT_SHARE}  # by whether the held-out errors show how whole runs differ
+_MARGIN_MAES = 0.45
+_SINGLE_TRANSIENT_MAES = 1.2  # more, since its blocks share one run's offsets and so understate the error
+_LEAST_MARGIN_C = 0.01
+_GAP_MARGIN = {True: 0.003, False: 0.015}  # by whether the held-out errors show how whole runs differ
 _LEAST_SUPPLY_WEIGHT = 0.1
 _COLD_START_ERRORS = 1.5
 _COLD_START_ROWS = 1000
@@ -62,11 +63,8 @@ def _fit_all_rows(workshop: Workshop, selection: Selection, tick: Tick) -> AutoM
         correction = _stored([*hidden, Layer(last.weights * shares, last.biases * shares)])
     if selection.mixing_pays:
         mixing = _stored(workshop.mixing(FULL.mixing, everything, tick))
-    mae, typical = (
-        np.nanmean(np.abs(selection.blend - data.targets), axis=0),
-        typical_error(selection.blend, data.targets),
-    )
-    margins = _MARGIN_MAES * mae + _MARGIN_TYPICAL_ERRORS * typical + _LEAST_MARGIN_C
+    maes = _MARGIN_MAES + _SINGLE_TRANSIENT_MAES * workshop.singleness()
+    margins = maes * np.nanmean(np.abs(selection.blend - data.targets), axis=0) + _LEAST_MARGIN_C
     leaning = share_of(selection.linear_error, selection.mixing_error) * np.minimum(np.abs(linear[0, :, SUPPLY]), 1.0)
     sites = {
         name: AutoSite(
@@ -76,7 +74,7 @@ def _fit_all_rows(workshop: Workshop, selection: Selection, tick: Tick) -> AutoM
             linear_error=rounded(selection.linear_error[at]),
             mixing_error=rounded(selection.mixing_error[at]),
             margin=rounded(margins[at]),
-            warmup_margin=0.0,
+            warmup_margins=[0.0] * BANDS,
             supply_weight=rounded(max(leaning[at], _LEAST_SUPPLY_WEIGHT)),
         )
         for at, name in enumerate(data.channels.targets)
@@ -104,14 +102,17 @@ def _size_warmup(model: AutoModel, features: Floats) -> None:
 
     def loss(age_s: float) -> Floats:
         filled = 1.0 - np.exp(-age_s / np.maximum(seconds, 1e-9)) * (seconds > 0)
-        error: Floats = np.abs(experts.estimate(sample * filled[:, None])[0] - warm).mean(axis=1)
+        error: Floats = np.abs(experts.estimate(sample * filled[:, None])[0] - warm)
         return error
 
     cold = loss(0.0)
     ages = np.geomspace(model.lags_s[0], model.memory_s, 20)
     model.warmup_s = rounded(next((age for age in ages if loss(age).sum() <= cold.sum() / np.e), ages[-1]))
-    for site, error in zip(model.sites.values(), cold, strict=True):
-        site.warmup_margin = rounded(_COLD_START_ERRORS * error)
+    # A tank that starts fully hot has little to remember, and one that starts in a draw has much.
+    places = BANDS * (sample[REFERENCE] - sample[REFERENCE].min()) / (np.ptp(sample[REFERENCE]) + 1e-9)
+    nearness = np.exp(-((places[:, None] - np.arange(0.5, BANDS)) ** 2))
+    for site, errors in zip(model.sites.values(), cold @ nearness / nearness.sum(axis=0), strict=True):
+        site.warmup_margins = [*map(rounded, _COLD_START_ERRORS * errors)]
 
 
 def _stored(layers: list[Layer]) -> list[StoredLayer]:

@@ -13,7 +13,9 @@ from models.training.dataset import Dataset, Mask, Rows, Run
 
 _BLOCK_ROWS = 20_000
 _QUICK_SHARE = 1 / 8  # of the longest memory
-_BEYOND = 0.1  # the networks follow a feature this share of its range beyond the training data, then hold still
+# The networks follow a feature this share of its range beyond the training data, then hold still. By whether there
+# are enough runs to hold out whole ones, since a curve that only one run shows may be its drift.
+_BEYOND = {True: 0.5, False: 0.1}
 
 
 class Workshop:
@@ -27,7 +29,8 @@ class Workshop:
         self.wanted = data.targets - self.reference
         self.anchors = self.features @ self.bank.anchors().T
         low, high = self.features.min(axis=0), self.features.max(axis=0)
-        self.limits = np.array([low - _BEYOND * (high - low), high + _BEYOND * (high - low)])
+        beyond = _BEYOND[data.whole_runs] * (high - low)
+        self.limits = np.array([low - beyond, high + beyond])
         self._centres, self._scales = _scaling(self.features, self.bank.features)
         self._run_of_row = np.repeat(np.arange(len(data.runs)), [len(rows) for rows in data.rows])
         self._times = data.gather(lambda run, rows: run.times[rows])
@@ -60,11 +63,14 @@ class Workshop:
         views = mixing_views(self.features - self._centres, self.bank.features, self._scales) / self._scales
         return self._unscaled(descend(plan, Lesson(views, self.wanted[None], self.anchors), choices, tick))
 
-    def swings(self) -> float:
-        """How many times the first reference travels its whole range, noise aside."""
+    def singleness(self) -> float:
+        """1 for a single transient, less the more often the first reference travels its range; 0 for several runs."""
+        if self.data.whole_runs:
+            return 0.0
         lag = self.bank.features.index(Feature("lag", REFERENCE, self.timescales.lags_s[3]))
         smooth = self.features[:, REFERENCE] + self.features[:, lag]
-        return float(np.abs(np.diff(smooth)[np.diff(self._run_of_row) == 0]).sum() / (np.ptp(smooth) + 1e-9))
+        swings = np.abs(np.diff(smooth)[np.diff(self._run_of_row) == 0]).sum() / (np.ptp(smooth) + 1e-9)
+        return 1.0 / max(float(swings), 1.0)
 
     def _unscaled(self, layers: list[Layer]) -> list[Layer]:
         """The same networks, for the features as they come."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.estimators.blend import mixing_share, novelty_envelope, share_of
+from models.estimators.blend import HEDGE_SPREAD, mixing_share, novelty_envelope, share_of
 from models.estimators.contract import Floats
 from models.estimators.network import Committee, Layer
 from models.training.auto.descent import Plan, Tick
@@ -25,7 +25,7 @@ FULL = Effort(
 TRIAL = Effort(FULL.correction._replace(members=3, steps=400), FULL.mixing._replace(members=5, steps=600))
 GLANCE = Effort(FULL.correction._replace(members=1, steps=200), FULL.mixing._replace(members=1, steps=400))
 
-DRIFT_C, DRIFT_SHARE = 0.05, 0.02  # from run to run, probes drift by this, and by this share of their difference
+_DRIFT_C, _DRIFT_SHARE = 0.05, 0.02  # from run to run, probes drift by this, and by this share of their difference
 _MOST_SUPPLY_FREE = 0.3
 _CORRECTION_HANDICAP = 0.85  # its trial is short, and understates it
 _VOTED_ROWS = 500  # at a time, which bounds the memory with many sites
@@ -69,16 +69,16 @@ def select(workshop: Workshop, effort: Effort, tick: Tick) -> Selection:
         for fits in (weights, workshop.linear(rests, supply=False))
     )
     # A supply probe sees only part of the surroundings, so a small change in it may mean nothing.
-    drift = DRIFT_C + DRIFT_SHARE * np.nanmean(np.abs(workshop.wanted), axis=0)
+    drift = _DRIFT_C + _DRIFT_SHARE * np.nanmean(np.abs(workshop.wanted), axis=0)
     supply_free_share = np.minimum(share_of(error_of(supply_free) + drift, error_of(linear) + drift), _MOST_SUPPLY_FREE)
-    linear += supply_free_share * (supply_free - linear)
+    difference = supply_free - linear
+    linear += supply_free_share * difference
 
     correction = _votes(workshop, workshop.correction(effort.correction, rests, weights, tick), None)
     candidates = {"linear": linear, "linear, corrected": linear + correction[0]}
     correction_share = share_of(_CORRECTION_HANDICAP * error_of(linear + correction[0]), error_of(linear))
     correction_share *= correction_share.max() > _LEAST_CORRECTION
-    verdict = correction_share * correction
-    verdict[0] += linear
+    verdict = correction_share * correction + [linear, HEDGE_SPREAD * np.abs(difference)]
 
     mixed = _votes(workshop, workshop.mixing(effort.mixing, rests, tick), workshop.anchors)
     linear_error, mixing_error = error_of(verdict[0]), _handicap(workshop) * error_of(mixed[0])
@@ -121,4 +121,4 @@ def _novelty(data: Dataset) -> Floats:
 
 def _handicap(workshop: Workshop) -> float:
     """The mixing expert's trial is short and understates it; but it can learn a single transient by heart."""
-    return 0.75 + (0.0 if workshop.data.whole_runs else 1.5 / max(workshop.swings(), 1.0) ** 2)
+    return 0.75 + 1.5 * workshop.singleness() ** 2

@@ -12,6 +12,7 @@ _SHORTEST_S = 0.1
 _FEWEST_LAGS, _MOST_LAGS, _LAG_RATIO = 9, 14, 3.0
 _PEAK_SHARES = (1 / 64, 1 / 16, 1 / 4, 1)  # of the longest memory
 _MEMORY_SWINGS = 30
+_SUPPLY_REST_SWINGS = 5
 _SMOOTHING_STEPS = (2, 4, 8, 16, 32)
 _MOST_POINTS = 100_000
 
@@ -20,16 +21,22 @@ class Timescales(NamedTuple):
     smoothing_s: float  # of noisy inputs; 0 for none
     lags_s: list[float]
     peaks_s: list[float]
+    supply_rest_s: float
 
 
 def choose_timescales(data: Dataset) -> Timescales:
-    swing_s = max(np.median([_swing_s(run, name) for run in data.runs]) for name in data.channels.references)
+    supply_swing_s, *swings_s = (np.median([_swing_s(run, name) for run in data.runs]) for name in data.channels.inputs)
     smoothing = _smoothing_s(data)
     shortest = max(data.step_s, 2 * smoothing, _SHORTEST_S)
-    longest = max(min(_MEMORY_SWINGS * swing_s, data.duration_s / 2), 8 * shortest)
+    longest = max(min(_MEMORY_SWINGS * max(swings_s), data.duration_s / 2), 8 * shortest)
     count = int(np.clip(np.log(longest / shortest) / np.log(_LAG_RATIO) + 2, _FEWEST_LAGS, _MOST_LAGS))
     lags = np.geomspace(shortest, longest * 2 / 3, count)
-    return Timescales(rounded(smoothing), [*map(rounded, lags)], [rounded(longest * share) for share in _PEAK_SHARES])
+    return Timescales(
+        rounded(smoothing),
+        [*map(rounded, lags)],
+        [rounded(longest * share) for share in _PEAK_SHARES],
+        rounded(min(_SUPPLY_REST_SWINGS * supply_swing_s, data.duration_s) + shortest),
+    )
 
 
 def _swing_s(run: Run, name: str) -> float:

@@ -25,14 +25,14 @@ def plain_views(values: Floats, features: list[Feature], scales: Floats) -> Floa
 
 
 def mixing_views(values: Floats, features: list[Feature], scales: Floats) -> Floats:
-    """(5, rows, features). Only one shows the supply: between draws its probe follows the room, which a network
-    would take for signal. Another has no peaks."""
-    plain = plain_views(values, features, scales)
+    """(5, rows, features). Three hide the supply: between draws its probe follows the room, which a network
+    would take for signal. One of those has no peaks."""
+    plain, varied, short = plain_views(values, features, scales)
     references = np.array([feature.input != SUPPLY for feature in features])
     no_peaks = np.array([feature.kind not in ("highest", "lowest") for feature in features])
-    with_supply = plain[1].copy()
+    with_supply = varied.copy()
     with_supply[:, SUPPLY] += _SUPPLY_BLUR * scales[SUPPLY] * np.random.default_rng(1).standard_normal(len(values))
-    return np.array([*(plain * references), with_supply, plain[1] * references * no_peaks])
+    return np.array([plain * references, short, short * references, with_supply, varied * references * no_peaks])
 
 
 def _slower(values: Floats, features: list[Feature]) -> Floats:

@@ -118,12 +118,31 @@ def test_a_longer_log_of_one_plant_gets_the_same_timescales():
 
 
 def test_filters_answer_a_step_and_a_pulse_as_their_closed_forms():
-    bank = LagBank(2, 1.0, 0.0, [10.0], [20.0])
+    bank = LagBank(2, 1.0, 0.0, [10.0], [20.0], np.inf)
     times = np.arange(42.0)
     features = dict(zip(bank.features, bank.update(times, np.c_[times > 0, 5.0 * (times == 0)]), strict=True))
     assert features["lag", 0, 10.0][1:] == pytest.approx(-np.exp(-times[:-1] / 10))
     assert features["highest", 1, 20.0][1:] == pytest.approx(5 * np.exp(-times[:-1] / 20))
     assert features["lowest", 1, 20.0] == pytest.approx(0)
+
+
+@pytest.mark.parametrize("phase", [0.25, 0.75])
+def test_a_cycling_supply_is_soon_remembered_by_its_mean_wherever_it_starts(phase):
+    bank, times = LagBank(2, 1.0, 0.0, [1000.0], [1000.0], 10.0), np.arange(200.0)
+    supply = 8 + np.sin(2 * np.pi * (times / 40 + phase))
+    features = dict(zip(bank.features, bank.update(times, np.c_[supply, supply]), strict=True))
+    assert features["lag", 0, 1000.0][-1] + supply[-1] == pytest.approx(8, abs=0.06)
+    assert features["lag", 1, 1000.0][-1] + supply[-1] == pytest.approx(supply[0], abs=0.2)
+
+
+def test_a_cold_start_widens_the_margin_most_where_there_is_most_to_remember():
+    def added(level):
+        estimator, row = tank().model.estimator(), np.array([[10.0, level]])
+        margins = estimator.update(np.arange(10_000.0), row.repeat(10_000, axis=0)).margins[:, 0]
+        return margins[0] - margins[-1]
+
+    low, high = tank().model.ranges["X"]
+    assert added(low) > 3 * added(high) > 0
 
 
 def test_the_gradient_of_the_shares_agrees_with_differences():
@@ -154,6 +173,7 @@ def test_the_gradient_of_the_shares_agrees_with_differences():
         lambda model: model["lags_s"].__setitem__(0, 0),
         lambda model: model["sites"].pop("Z"),
         lambda model: model["sites"]["Y"]["linear"].pop(),
+        lambda model: model["sites"]["Y"]["warmup_margins"].pop(),
         lambda model: model["ranges"].pop("X"),
         lambda model: model.update(references=["TS"]),
     ],
