@@ -46,9 +46,9 @@ class Loop:
         self.watch(self._wake_read, self._run_posted)
 
     def watch(self, fd: int, callback: Callback, *, read: bool = True, write: bool = False) -> None:
-        """Call back whenever `fd` is ready, or has failed. Watching it again replaces the earlier request."""
+        """Call back whenever `fd` is ready, has failed or is hung up. Watching it again replaces the earlier request."""
         self._watchers[fd] = callback
-        self._poller.register(fd, (select.POLLIN if read else 0) | (select.POLLOUT if write else 0))
+        self._poller.register(fd, (select.POLLIN if read else select.POLLRDHUP) | (select.POLLOUT if write else 0))
 
     def unwatch(self, fd: int) -> None:
         if self._watchers.pop(fd, None) is not None:

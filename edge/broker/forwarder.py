@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 LATE_S = 0.4  # unacknowledged for this long, a tick is stored in case we are killed; sooner would wear the card
 LIVE_S = 2 - ACK_TIMEOUT_S  # the oldest that a tick may be when handed over, to be under 2 s old on any retransmission
+COLLECTED_TOGETHER, COLLECT_EVERY_S = 3, 0.25  # waking for each acknowledgement would cost a sixth of a tick
 SETTLE_S = 3.0  # after a broker restart, subscribers need a moment to come back too
 REFUSED_RETRY_S = 5.0
 BATCH_S = 0.05
@@ -41,7 +42,7 @@ class Forwarder:
         self._refusals: dict[str, Problem] = {}
         self._drain: Timer | None = None  # set from the planning of a batch until the backlog is found empty
         self._batch: dict[int, bool | None] = {}  # id: delivered, or None while unanswered
-        self._batch_sent = 0.0
+        self._batch_sent = self._collected = 0.0
         link.on_connect.append(partial(self._plan_drain, SETTLE_S))
         link.on_disconnect.append(self._disconnected)
 
@@ -52,9 +53,12 @@ class Forwarder:
             return
         self._in_flight.append(tick := _Unacknowledged(payload, now))
         answered = partial(self._live_answered, tick)
-        self._link.publish(self._live_topic, payload, qos=1, expiry=self._expiry, then=answered)
-        if self._in_flight and now - self._in_flight[0].sent > LATE_S:
-            self._store_in_flight()
+        self._link.publish(self._live_topic, payload, qos=1, expiry=self._expiry, then=answered, unhurried=True)
+        if len(self._in_flight) > COLLECTED_TOGETHER or now - self._collected > COLLECT_EVERY_S:
+            self._collected = now
+            self._link.collect()
+            if self._in_flight and now - self._in_flight[0].sent > LATE_S:
+                self._store_in_flight()
 
     def note_answer(self, topic: str, refusal: str | None) -> None:
         if refusal is None:

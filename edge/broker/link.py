@@ -51,9 +51,10 @@ class BrokerLink:
         self._client_id, self._loop, self._will = client_id, loop, will
         self._client: Client | None = None
         self._socket: socket.socket | None = None
-        self._writing = self._closed = False
+        self._reading = self._writing = self._closed = False
         self._subscriptions: dict[str, Callable[[bytes], object]] = {}
         self._waiting: dict[int, tuple[Acknowledged | None, Timer]] = {}
+        self._hurried: set[int] = set()
         self._events: list[Callback] = []
         self._timer = loop.call_later(0, self._attempt)
         self._retry_s = RETRY_S[0]
@@ -78,12 +79,16 @@ class BrokerLink:
         retain: bool = False,
         expiry: Expiry | None = None,
         then: Acknowledged | None = None,
+        unhurried: bool = False,
     ) -> None:
-        """Does nothing while disconnected. At QoS 1, either `then` or the `on_disconnect` callbacks will follow."""
+        """Does nothing while disconnected. At QoS 1, either `then` or the `on_disconnect` callbacks will follow.
+
+        The answer to an `unhurried` message does not wake the loop: it may wait for `collect`, or for its time-out.
+        """
         if self.connected and self._client:
             mid = self._client.publish(topic, payload, qos, retain, expiry).mid
             if qos:
-                self._expect(mid, then)
+                self._expect(mid, then, unhurried)
             self._settle()
 
     def confirm(self, then: Acknowledged) -> None:
@@ -92,6 +97,26 @@ class BrokerLink:
             _, mid = self._client.unsubscribe("softherm/unused")
             self._expect(mid or 0, then)
             self._settle()
+
+    def collect(self) -> None:
+        """Take in what the broker has sent."""
+        if (client := self._client) is None:
+            return
+        try:
+            client.loop_read()
+            # TLS may hold decrypted bytes that poll(2) cannot see.
+            while isinstance(self._socket, ssl.SSLSocket) and client.socket() and self._socket.pending():
+                client.loop_read()
+            if self._writing:
+                client.loop_write()
+        except Exception as error:  # whatever the peer sent, start afresh
+            self._drop(f"sent something unreadable: {error!r}")
+        while self._events:
+            try:
+                self._events.pop(0)()
+            except Exception:
+                log.exception("internal error in a broker callback")
+        self._settle()
 
     def subscribe(self, topic: str, callback: Callable[[bytes], object]) -> None:
         """Subscribe to one exact topic on every connection from the next one on, ahead of `on_connect`."""
@@ -136,12 +161,13 @@ class BrokerLink:
         if self._socket is None:
             self._retry("closed the connection at once")
             return
-        self._client, self._fd, self._writing = client, self._socket.fileno(), False
+        self._client, self._fd = client, self._socket.fileno()
+        self._reading, self._writing = True, False
         client.on_connect = lambda _c, _d, _f, code, extra: self._events.append(partial(self._greeted, code, extra))
         client.on_publish = lambda _c, _d, mid, code, _p: self._answered(mid, str(code) if code.value >= 128 else None)
         client.on_unsubscribe = lambda _c, _d, mid, *_: self._answered(mid, None)
         client.on_message = lambda _c, _d, message: self._received(message)
-        self._loop.watch(self._fd, self._ready)
+        self._loop.watch(self._fd, self.collect)
         self._timer = self._loop.call_later(CONNECT_TIMEOUT_S, partial(self._drop, "does not answer"))
         if self._closed:
             self.disconnect("closed")
@@ -168,16 +194,19 @@ class BrokerLink:
             self._client.loop_misc()
             self._settle()
 
-    def _expect(self, mid: int, then: Acknowledged | None) -> None:
+    def _expect(self, mid: int, then: Acknowledged | None, unhurried: bool = False) -> None:
+        if not unhurried:
+            self._hurried.add(mid)
         self._waiting[mid] = (then, self._loop.call_later(ACK_TIMEOUT_S, partial(self._overdue, mid)))
 
     def _overdue(self, mid: int) -> None:
-        self._ready()  # the answer may be waiting, if it was this process that stalled
+        self.collect()  # the answer may be waiting, if it was this process that stalled
         if mid in self._waiting:
             self._drop(f"acknowledged nothing for {ACK_TIMEOUT_S} s")
 
     def _answered(self, mid: int, refusal: str | None) -> None:
         if waiting := self._waiting.pop(mid, None):
+            self._hurried.discard(mid)
             then, timer = waiting
             timer.cancel()
             if then:
@@ -187,25 +216,6 @@ class BrokerLink:
         if callback := self._subscriptions.get(message.topic):
             self._events.append(partial(callback, bytes(message.payload)))
 
-    def _ready(self) -> None:
-        if (client := self._client) is None:
-            return
-        try:
-            client.loop_read()
-            # TLS may hold decrypted bytes that poll(2) cannot see.
-            while isinstance(self._socket, ssl.SSLSocket) and client.socket() and self._socket.pending():
-                client.loop_read()
-            if self._writing:
-                client.loop_write()
-        except Exception as error:  # whatever the peer sent, start afresh
-            self._drop(f"sent something unreadable: {error!r}")
-        while self._events:
-            try:
-                self._events.pop(0)()
-            except Exception:
-                log.exception("internal error in a broker callback")
-        self._settle()
-
     def _settle(self) -> None:
         """Follow what paho has just done to its socket."""
         if (client := self._client) is None:
@@ -214,9 +224,11 @@ class BrokerLink:
             self._closings += self.connected
             rival = "keeps closing the connection; is another daemon using this node's name?"
             self._drop(rival if self._closings > 2 else "closed the connection")
-        elif client.want_write() != self._writing:
-            self._writing = not self._writing
-            self._loop.watch(self._fd, self._ready, write=self._writing)
+            return
+        wanted = bool(self._hurried or self._subscriptions or not self._waiting), client.want_write()
+        if wanted != (self._reading, self._writing):
+            self._reading, self._writing = wanted
+            self._loop.watch(self._fd, self.collect, read=self._reading, write=self._writing)
 
     def _drop(self, why: str, slowly: bool = False) -> None:
         if self._socket is None:
@@ -229,6 +241,7 @@ class BrokerLink:
         for _, timer in self._waiting.values():
             timer.cancel()
         self._waiting.clear()
+        self._hurried.clear()
         self._events.clear()
         was_connected, self.connected = self.connected, False
         if was_connected:

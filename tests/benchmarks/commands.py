@@ -29,7 +29,7 @@ ON_LOGS = [
     f"rank log.csv {ROLES}",
 ]
 RZ = "--coord r --coord z --value T"
-SWEEP = f"sweep.csv {RZ} --unit K --radial r"
+SWEEP = f"sweep.csv {RZ} --unit K --parameter feed --parameter coolant --parameter flow"
 ON_FIELDS = [
     "simulate reactor --rings 20 --stations 50 -o small.csv",
     "simulate reactor -o large.csv",
@@ -41,7 +41,7 @@ ON_FIELDS = [
     f"field compare small.csv {RZ} --report report.html",
     f"field compare large.csv {RZ} --report report.html",
     f"field place {SWEEP} -n 4",
-    f"field sensor {SWEEP} --probe a=0.03,0.98 --probe b=0.075,0.94 --probe c=0.084,0.32 -o model.json",
+    f"field sensor {SWEEP} --length-unit m --probe a=0.03,0.98 --probe b=0.075,0.94 --probe c=0.084,0.32 -o model.json",
 ]
 
 

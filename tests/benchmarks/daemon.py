@@ -65,7 +65,7 @@ def main():
                 with tempfile.TemporaryDirectory() as folder:
                     cpu_ms, memory_mib, missed = cost(Path(folder), model, log, rate_hz)
                 print(
-                    f"| {kind} | {len(model.needs)} | {rate_hz} | {cpu_ms:.2f} | {memory_mib:.0f} | {missed} |",
+                    f"| {model.kind} | {len(model.needs)} | {rate_hz} | {cpu_ms:.2f} | {memory_mib:.0f} | {missed} |",
                     flush=True,
                 )
 

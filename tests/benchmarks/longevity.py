@@ -21,7 +21,7 @@ from drivers.loop import Loop
 from edge.daemon.daemon import Daemon
 from edge.demo.costs import process_figure
 from tests.edge.plant import MODEL, Plant
-from tests.support import HOST, Mosquitto
+from tests.support import HOST, Mosquitto, free_port
 
 DAY_S, DAY_TICKS = 86_400, 864_000
 THREE_SITES = MODEL | {"slope_window_s": 10, "sites": dict.fromkeys(("B1M", "B2M", "D2M"), MODEL["sites"]["B1M"])}
@@ -77,6 +77,7 @@ def hurry(plant, period_s, seconds, each_second):
 
         def skip_to(self, due):
             nonlocal skipped
+            self.link.collect()
             if self.link.idle:
                 skipped += max(0, due - time.monotonic())
             else:
@@ -111,7 +112,7 @@ def week(folder, broker):
 
 
 def wear(folder, broker):
-    """Two healthy hours at 10 Hz. The files are synced every 30 simulated seconds, as the kernel would."""
+    """At 10 Hz: two healthy hours, or ten minutes of outage. The files are synced every 30 simulated seconds, as the kernel would."""
 
     def each_second(second):
         if second % 30 == 20:
@@ -119,13 +120,14 @@ def wear(folder, broker):
             # Not from this process: closing a file would drop SQLite's locks on it.
             subprocess.run(["sync", *plant.state.glob("*.sqlite*")], check=True)
 
-    for sites in (3, 300):
+    for sites, outage in ((3, False), (300, False), (3, True)):
         spread = {f"site{n}": MODEL["sites"]["B1M"] | {"alpha": n / 7, "beta": 1 - n / 900} for n in range(sites)}
-        (place := folder / str(sites)).mkdir()
-        with Plant(place, broker.port, model=THREE_SITES | {"sites": spread}) as plant:
+        (place := folder / f"{sites}-{outage}").mkdir()
+        with Plant(place, free_port() if outage else broker.port, model=THREE_SITES | {"sites": spread}) as plant:
             written = []
-            hurry(plant, 0.1, 7200, each_second)
-        print(f"{sites} sites: {(written[-1] - written[0]) / (len(written) - 1) * DAY_S / 30e6:.0f} MB written a day")
+            hurry(plant, 0.1, 600 if outage else 7200, each_second)
+        daily_mb = (written[-1] - written[0]) / (len(written) - 1) * DAY_S / 30e6
+        print(f"{sites} sites{', no broker' * outage}: {daily_mb:.0f} MB written a day")
 
 
 def main():
