@@ -51,7 +51,7 @@ def drain(folder, broker):
             counter.terminate()
     jitter = np.abs(np.diff([body["ts"] for body in live.bodies("/data")]) - 100)
     print(f"{(folder / 'heard').read_text().count(chr(10))} of {DAY_TICKS} stored ticks arrived in {took_s:.0f} s")
-    print(f"memory: {memory[len(memory) // 10]:.1f} MiB a tenth of the way, {max(memory):.1f} MiB at most")
+    print("most memory in each fifth of that, MiB:", *(f"{max(part):.1f}" for part in np.array_split(memory, 5)))
     print(f"live ticks: {health['missed_ticks']} missed; jitter {np.quantile(jitter, 0.99):.0f} ms (99 %)")
 
 
