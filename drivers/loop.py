@@ -46,7 +46,7 @@ class Loop:
         self.watch(self._wake_read, self._run_posted)
 
     def watch(self, fd: int, callback: Callback, *, read: bool = True, write: bool = False) -> None:
-        """Call back whenever `fd` is ready, has failed or is hung up. Watching it again replaces the earlier request."""
+        """Call back whenever `fd` is ready, has failed or is hung up. A later request replaces this one."""
         self._watchers[fd] = callback
         self._poller.register(fd, (select.POLLIN if read else select.POLLRDHUP) | (select.POLLOUT if write else 0))
 

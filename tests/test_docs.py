@@ -26,4 +26,4 @@ def test_every_command_and_every_key_of_the_site_file_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
     schema = Site.model_json_schema()
     keys = {key for table in (schema, *schema["$defs"].values()) for key in table.get("properties", ())}
-    assert [word for word in sorted(keys | set(COMMANDS)) if not re.search(rf"[`\[ ]{word}[`\] ]", manual)] == []
+    assert [word for word in sorted(keys | set(COMMANDS)) if not re.search(rf"[`\[\s]{word}[`\] ]", manual)] == []

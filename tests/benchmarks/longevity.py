@@ -112,7 +112,7 @@ def week(folder, broker):
 
 
 def wear(folder, broker):
-    """At 10 Hz: two healthy hours, or ten minutes of outage. The files are synced every 30 simulated seconds, as the kernel would."""
+    """At 10 Hz: two healthy hours, or ten minutes of outage. Files are synced every 30 s, as by the kernel."""
 
     def each_second(second):
         if second % 30 == 20:
