@@ -136,13 +136,21 @@ def test_a_cycling_supply_is_soon_remembered_by_its_mean_wherever_it_starts(phas
 
 
 def test_a_cold_start_widens_the_margin_most_where_there_is_most_to_remember():
+    run, model = tank_run(0), tank().model
+    rows = np.column_stack([run.channels[name] for name in model.inputs])
+    warm = model.estimator().update(run.time_s, rows).values[:, 0]
+
+    def lost(starts):
+        cold = [model.estimator().update(np.zeros(1), rows[[at]]).values[0, 0] for at in starts]
+        return np.abs(cold - warm[starts]).mean()
+
     def added(level):
-        estimator, row = tank().model.estimator(), np.array([[10.0, level]])
-        margins = estimator.update(np.arange(10_000.0), row.repeat(10_000, axis=0)).margins[:, 0]
+        margins = model.estimator().update(np.arange(10_000.0), np.tile([10.0, level], (10_000, 1))).margins[:, 0]
         return margins[0] - margins[-1]
 
-    low, high = tank().model.ranges["X"]
-    assert added(low) > 3 * added(high) > 0
+    coldest, *_, hottest = np.array_split(run.channels["X"].argsort(), 4)
+    low, high = model.ranges["X"]
+    assert 0 < lost(hottest) < added(high) < lost(coldest) < added(low) < 2.5 * lost(coldest)
 
 
 def test_the_gradient_of_the_shares_agrees_with_differences():
