@@ -1,7 +1,7 @@
 """What every kind of model offers, so that the daemon, `predict` and the trainer treat them alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Mapping
 from types import MappingProxyType
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 Floats = NDArray[np.float64]
-Flagged = Mapping[int, Container[int]]  # by row, the columns that the guards did not take as they came
+Flagged = Mapping[int, Collection[int]]  # by row, the columns that the guards did not take as they came
 NO_FLAGS: Flagged = MappingProxyType({})
 
 # What an estimator may doubt about a value; `Estimates.doubts` holds positions in this tuple.
@@ -32,7 +32,7 @@ class Estimator(Protocol):
     def update(self, times: Floats, rows: Floats, flagged: Flagged = NO_FLAGS) -> Estimates:
         """Take guarded rows, with columns in the order of `Model.inputs`. NaN is no value and enters no filter.
 
-        A flagged cell that has a value holds the last believed one, which is no news to a filter that holds anyway.
+        A flagged cell that has a value holds the last believed one: it serves the estimate, but is no new reading.
         """
         ...
 

@@ -5,10 +5,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from models.estimators.contract import Floats
+from models.estimators.contract import NO_FLAGS, Flagged, Floats
+from models.estimators.gaps import Gaps
 
 SUPPLY, REFERENCE = 0, 1  # among the inputs; further references follow
-_GAP_STEPS = 5
 _FULL_AFTER = 20  # time constants
 
 
@@ -18,6 +18,13 @@ class Feature(NamedTuple):
     kind: Literal["level", "gap", "lag", "highest", "lowest"]
     input: int
     seconds: float = 0.0
+
+
+class Memory(NamedTuple):
+    """Each is (features, rows)."""
+
+    features: Floats
+    guessed: Floats | None  # the part of them that rests on a guess at what happened in a gap
 
 
 class LagBank:
@@ -46,7 +53,7 @@ class LagBank:
         self._floors = np.array([-np.inf if feature.kind == "lag" else 0.0 for feature in filters])
         self._rests = np.array([supply_rest_s if feature.input == SUPPLY else np.inf for feature in filters])
         self._age, self._full_s = 0.0, _FULL_AFTER * max(lags_s)
-        self.gap_s = _GAP_STEPS * step_s
+        self._gaps = Gaps(step_s, self._feeds, self._rates)
         signals = np.diag([1.0] * inputs + signs)
         present = signals[-inputs:] if smoothing_s else signals[:inputs]
         gaps = present - present[REFERENCE]
@@ -56,27 +63,36 @@ class LagBank:
         self.time: float | None = None
         self._fed = self._state = np.zeros(len(filters))
 
-    def update(self, times: Floats, rows: Floats) -> Floats:
-        """(features, rows) for rows without NaN. The references are taken to have rested at their first readings."""
-        fed = rows @ self._feeds
+    def update(self, times: Floats, rows: Floats, flagged: Flagged = NO_FLAGS) -> Memory:
+        """The filters start at the first row without NaN, and the references are taken to have rested until then."""
         if self.time is None:
-            self.time, self._fed, self._state = times[0], fed[0], fed[0]
+            if not (complete := ~np.isnan(rows).any(axis=1)).any():
+                return Memory(np.zeros((len(self.features), len(rows))), None)
+            first = complete.argmax()
+            onwards = np.maximum(np.arange(len(rows)), first)
+            times, rows, flagged = times[onwards], rows[onwards], {at: flagged[at] for at in flagged if at > first}
+            self.time, self._fed = times.item(0), rows[0] @ self._feeds
+            self._state = self._fed
+            self._gaps.start(self.time, rows[0])
+        rows, catch_ups = self._gaps.bridge(times, rows, flagged)
+        fed = rows @ self._feeds
         filtered = np.empty_like(fed)
         steps = np.maximum(times - np.concatenate(([self.time], times[:-1])), 0.0)
         decays = np.exp(steps[:, None] * self._rates)
         if self._age < self._full_s:
             decays = self._while_filling(steps, decays)
         state, held = self._state, self._fed
-        for step, decay, now, floor, result in zip(
-            steps.tolist(), decays, fed, fed + self._floors, filtered, strict=True
-        ):
-            if step > self.gap_s:  # holding the old value across a gap would end it with a false jump
-                held = now
-            state = np.maximum(held + (state - held) * decay, floor, out=result)
-            held = now
+        for at, (decay, now, floor, result) in enumerate(zip(decays, fed, fed + self._floors, filtered, strict=True)):
+            state = held + (state - held) * decay
+            if catch_ups is not None:
+                state += catch_ups[at]
+            state, held = np.maximum(state, floor, out=result), now
         self.time, self._fed, self._state = float(times[-1]), held, state
-        features: Floats = self._mixing @ np.concatenate((rows, filtered), axis=1).T
-        return features
+        guessed = self._gaps.guessed(decays, catch_ups)
+        return Memory(
+            self._mixing @ np.concatenate((rows, filtered), axis=1).T,
+            None if guessed is None else self._mixing[:, rows.shape[1] :] @ guessed.T,
+        )
 
     def _while_filling(self, steps: Floats, decays: Floats) -> Floats:
         """A thermostat may be anywhere in its cycle at the start. So the supply's first reading counts only for
@@ -100,8 +116,10 @@ class LagBank:
         )
 
     def state(self) -> dict[str, Any]:
-        return {"time": self.time, "age": self._age, "fed": self._fed.tolist(), "filters": self._state.tolist()}
+        filters = {"fed": self._fed.tolist(), "filters": self._state.tolist()}
+        return {"time": self.time, "age": self._age, **filters, "gaps": self._gaps.state()}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.time, self._age = state["time"], state["age"]
         self._fed, self._state = np.array(state["fed"]), np.array(state["filters"])
+        self._gaps.restore(state["gaps"])

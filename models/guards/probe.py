@@ -19,7 +19,7 @@ _SHORTEST_HOLD_S = 0.55  # and not before this
 _UNKNOWN_HOLD_S = 1.05  # for a probe that has not yet shown how often its module converts
 _CODE_JUMP_C = 120.0  # no real leap of this size ends dead still
 _ZERO_JUMP_C = 5.0  # nor one of this size on exactly zero, which is what a module that has lost its probe may send
-_YOUNG_STEPS = 3.5  # readings this early had nothing to be checked against
+_YOUNG_S, _YOUNG_STEPS = 3.5, 1.5  # readings this early had nothing to be checked against
 _CADENCE_GROWTH, _SPELL_DECAY = 1.05, 0.999  # per change of value
 _LIVELY_CHANGES, _LIVELY_CADENCES = 30, 8
 _NOISY_TURNS, _NOISY_SHARE = 8, 0.03
@@ -51,7 +51,7 @@ class Probe:
 
     @classmethod
     def starting(cls, time: float, reading: float, period: float) -> "Probe":
-        return cls(reading, time, time + _YOUNG_STEPS * max(period, 1.0), reading, time)
+        return cls(reading, time, time + max(_YOUNG_S, _YOUNG_STEPS * period), reading, time)
 
     @property
     def is_lively(self) -> bool:

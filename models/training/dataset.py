@@ -12,7 +12,7 @@ from models.errors import InputError
 from models.estimators.contract import Floats
 from models.guards import guard_log
 from models.logs.log import Log
-from models.training.glitches import find_glitches
+from models.training.glitches import find_glitches, find_real_jumps
 from models.training.metrics import Metrics, Trace, measure
 
 _FOLDS = 5
@@ -61,6 +61,8 @@ class Run:
         columns, left_out = dict(zip(names, guarded.rows.T, strict=True)), []
         for (name, values), flags in zip(columns.items(), guarded.flags.T, strict=True):
             rejected = flags != "good"
+            jumps = find_real_jumps(log.column(name), ~rejected, flags == "uncertain:spike")
+            values[jumps], rejected[jumps] = log.column(name)[jumps], False
             values[rejected] = np.nan
             if name in channels.targets:  # the guards repeat a slow probe's reading, which is then no longer the truth
                 values[np.isnan(log.column(name))] = np.nan

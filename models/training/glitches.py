@@ -1,4 +1,4 @@
-"""Faults that show only in hindsight: a reading that leaps away and later leaps back."""
+"""What shows only in hindsight: a reading that leaps away and later leaps back, and a jump that proves real."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,16 @@ _ABRUPT = 4.0  # and this many times the steps beside it: a real front has a tai
 _SPIKE_ROWS = 5
 _LONGEST_SHARE = 0.2  # of the run
 _LOOK_AHEAD = 8  # leaps
+
+
+def find_real_jumps(readings: Floats, believed: NDArray[np.bool_], held: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The rows that the guards `held` back as a spike, and that lie towards the reading which they next believed."""
+    known, rows = np.flatnonzero(believed), np.flatnonzero(held)
+    following = known.searchsorted(rows)
+    inside = (following > 0) & (following < len(known))
+    rows, before, after = rows[inside], readings[known[following[inside] - 1]], readings[known[following[inside]]]
+    real: NDArray[np.intp] = rows[np.abs(readings[rows] - after) < np.abs(before - after)]
+    return real
 
 
 def find_glitches(values: Floats, *, may_switch: bool) -> NDArray[np.bool_]:

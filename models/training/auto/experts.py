@@ -88,11 +88,9 @@ class Workshop:
     def _features(self, run: Run, rows: Rows) -> Floats:
         bank, parts = self._new_bank(), []
         for start in range(0, rows[-1] + 1, _BLOCK_ROWS):
-            inputs = run.table(self.data.channels.inputs, slice(start, start + _BLOCK_ROWS))
-            complete = np.flatnonzero(np.isfinite(inputs).all(axis=1))
-            if len(complete):
-                features = bank.update(run.times[start + complete], inputs[complete])
-                parts.append(features.T[np.isin(start + complete, rows)])
+            block = slice(start, start + _BLOCK_ROWS)
+            features = bank.update(run.times[block], run.table(self.data.channels.inputs, block)).features
+            parts.append(features.T[rows[(rows >= block.start) & (rows < block.stop)] - start])
         return np.concatenate(parts)
 
 

@@ -118,6 +118,12 @@ def test_a_wrong_first_reading_is_taken_out_with_hindsight():
     assert_array_equal(rows[15:], column[15:])
 
 
+def test_a_few_rows_of_rest_before_a_step_are_kept_in_a_slow_log():
+    column = noisy(100)
+    column[3:] += 40
+    assert flagged(guard(column, 10)[1]) == [3, 4, 5]
+
+
 def test_a_frozen_probe_is_judged_by_what_the_others_do():
     frozen, resting = noisy(), noisy(seed=1)
     frozen[300:900] = frozen[300]

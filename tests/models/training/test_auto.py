@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from models.errors import InputError
+from models.estimators.blend import BANDS
 from models.estimators.lags import LagBank
 from models.estimators.modelfile import load_model, model_id, save_model
 from models.estimators.network import between
@@ -92,6 +93,64 @@ def test_a_start_in_mid_run_is_flagged_and_covered():
     assert np.mean(covered) > 0.85
 
 
+def only(run, rows):
+    return replace(run, time_s=run.time_s[rows], channels={name: values[rows] for name, values in run.channels.items()})
+
+
+def good_but_off(model, run):
+    values, margins, flags = replay(model, run)
+    return np.mean((flags[:, 0] == "good") & (np.abs(values[:, 0] - run.channels["Y"]) > 2 * margins[:, 0]))
+
+
+def test_a_start_stays_flagged_while_it_dominates_the_margin():
+    model = cell().model.model_copy(deep=True)
+    model.sites["Y"].warmup_margins = [100.0] * BANDS
+    times = np.arange(20 * model.warmup_s)
+    _, margins, doubts = model.estimator().update(times, np.tile([10.0, 30.0], (len(times), 1)))
+    flagged, widening = doubts[:, 0] > 0, margins[:, 0] / margins[-1, 0]
+    assert times[flagged].max() > model.warmup_s
+    assert widening[~flagged].max() <= 5 < widening[flagged].min()
+
+
+@pytest.mark.parametrize(
+    "kept", [np.arange(900) % 100 < 88, np.arange(900) % 10 == 0], ids=["gaps", "a tenth of the rate"]
+)
+def test_what_the_filters_missed_is_in_the_margin(kept):
+    run, model = make_run(core), cell().model
+    whole, thinned = replay(model, run), replay(model, only(run, kept))
+    missed, added = np.abs(thinned.values - whole.values[kept]), thinned.margins - whole.margins[kept]
+    assert missed.max() > 0.05
+    assert added.mean() > missed.mean()
+    assert good_but_off(model, only(run, kept)) == 0
+
+
+@pytest.mark.parametrize("unread", [slice(5, 30), slice(6, None, 2)])
+def test_filters_catch_up_with_a_ramp_that_went_unread(unread):
+    times = np.arange(40.0)
+    ramps = np.c_[times, 2 * times]
+    holed = ramps.copy()
+    holed[unread, 1] = np.nan
+    whole, bridged = (LagBank(2, 1.0, 0.0, [2.0, 50.0], [20.0], np.inf).update(times, rows) for rows in (ramps, holed))
+    assert whole.guessed is None
+    assert bridged.features[:, -1] == pytest.approx(whole.features[:, -1])
+    assert np.abs(bridged.guessed[:, -1]).max() > 0.1
+
+
+def dosed(seed, rows_per_dose):
+    """Logged every 10 s, with doses of hot supply that the guards take for spikes, wholly or at first."""
+    random, rows = np.random.default_rng(seed), np.arange(1000)
+    supply = 15 + (rows % 25 >= 25 - rows_per_dose) * random.uniform(45, 75, 40).repeat(25)
+    true = {"TS": supply, "X": lag(supply, 20), "Y": lag(supply, 6)}
+    return Log(f"{seed}.csv", 10.0 * rows, {name: random.normal(values, 0.05) for name, values in true.items()})
+
+
+@pytest.mark.parametrize("rows_per_dose", [3, 8])
+def test_real_pulses_that_the_guards_hold_back_give_no_wrong_good_estimate(rows_per_dose):
+    model = train([dosed(0, rows_per_dose)], CHANNELS).model
+    assert good_but_off(model, dosed(1, rows_per_dose)) < 0.005
+    assert (model.ranges["TS"][1] > 60) == (rows_per_dose > 3)
+
+
 def test_a_log_repeated_at_ten_hertz_gives_the_same_estimates():
     run = tank_run(1, rows=300)
     fast = Log("", np.arange(3000) / 10, {name: values.repeat(10) for name, values in run.channels.items()})
@@ -120,7 +179,8 @@ def test_a_longer_log_of_one_plant_gets_the_same_timescales():
 def test_filters_answer_a_step_and_a_pulse_as_their_closed_forms():
     bank = LagBank(2, 1.0, 0.0, [10.0], [20.0], np.inf)
     times = np.arange(42.0)
-    features = dict(zip(bank.features, bank.update(times, np.c_[times > 0, 5.0 * (times == 0)]), strict=True))
+    memory = bank.update(times, np.c_[times > 0, 5.0 * (times == 0)])
+    features = dict(zip(bank.features, memory.features, strict=True))
     assert features["lag", 0, 10.0][1:] == pytest.approx(-np.exp(-times[:-1] / 10))
     assert features["highest", 1, 20.0][1:] == pytest.approx(5 * np.exp(-times[:-1] / 20))
     assert features["lowest", 1, 20.0] == pytest.approx(0)
@@ -130,7 +190,7 @@ def test_filters_answer_a_step_and_a_pulse_as_their_closed_forms():
 def test_a_cycling_supply_is_soon_remembered_by_its_mean_wherever_it_starts(phase):
     bank, times = LagBank(2, 1.0, 0.0, [1000.0], [1000.0], 10.0), np.arange(200.0)
     supply = 8 + np.sin(2 * np.pi * (times / 40 + phase))
-    features = dict(zip(bank.features, bank.update(times, np.c_[supply, supply]), strict=True))
+    features = dict(zip(bank.features, bank.update(times, np.c_[supply, supply]).features, strict=True))
     assert features["lag", 0, 1000.0][-1] + supply[-1] == pytest.approx(8, abs=0.06)
     assert features["lag", 1, 1000.0][-1] + supply[-1] == pytest.approx(supply[0], abs=0.2)
 
