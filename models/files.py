@@ -34,7 +34,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def refuse_overwrite(output: Path | None, *inputs: Path) -> None:
-    """Stop a slip of the hand from replacing a measured run with a result."""
-    if output is not None and output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
+def refuse_overwrite(output: Path | None, *inputs: Path, writes: str = ".csv") -> None:
+    """Stop a slip of the hand from replacing a measured run with a result, whose kind `writes` gives."""
+    if output is None or not output.exists():
+        return
+    if any(path.exists() and path.samefile(output) for path in inputs):
         raise InputError(f"{output} is also an input and would be overwritten. Choose another name for the output")
+    # The shell makes `-o run1.csv run2.csv` of `-o run*.csv`.
+    if output.is_file() and output.suffix not in ("", writes) and output.suffix in {path.suffix for path in inputs}:
+        raise InputError(f"{output} looks like an input and would be overwritten. Name the output, as in out{writes}")

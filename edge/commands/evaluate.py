@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_output(args.report, args.model, args.against or args.model, *args.logs)
+    check_output(args.report, args.model, args.against or args.model, *args.logs, writes=".html")
     model = load_model(args.model)
     current_model = load_model(args.against) if args.against else None
     logs = [load_log(path, args) for path in args.logs]

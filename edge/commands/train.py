@@ -33,8 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    for output in (args.output, args.report):
-        check_output(output, *args.logs, *args.validate)
+    for output, kind in ((args.output, ".json"), (args.report, ".html")):
+        check_output(output, *args.logs, *args.validate, writes=kind)
     if args.report and args.report.resolve() == args.output.resolve():
         raise InputError(f"{args.report} is given for both the model and the report. Choose another name for one")
     logs = [load_log(path, args) for path in args.logs]

@@ -23,9 +23,9 @@ def add_report_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="write a report with curves and scores")
 
 
-def check_output(path: Path | None, *inputs: Path) -> None:
+def check_output(path: Path | None, *inputs: Path, writes: str) -> None:
     """Before the work, so that none is lost and no result is written without the other."""
-    refuse_overwrite(path, *inputs)
+    refuse_overwrite(path, *inputs, writes=writes)
     if path and path.is_dir():
         raise InputError(f"{path} is a folder. Give a file's name")
     if path and not path.resolve().parent.is_dir():

@@ -1,7 +1,7 @@
 """A CFD export as named columns: COMSOL's header, and the units and operating points that names hold."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +22,8 @@ _SPACED_NAME = re.compile(rf"{_QUANTITY}(?: @ .*?(?= {_QUANTITY} @|\s\s|$))?")
 _NAME_PARTS = re.compile(
     r"(?P<stem>[^@]*?)\s*(?:[(\[]\s*(?P<unit>[^\[\]@]*?)\s*[)\]])?\s*(?:@(?P<case>.*))?", re.DOTALL
 )
+_REPEATED = re.compile(r"(.+) #\d+")
+_VALID_MASK = "vtkValidPointMask"
 _SETTING = re.compile(r"([^\s,;=]+)\s*=\s*([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)")
 
 
@@ -46,6 +48,7 @@ class Export:
     columns: dict[str, Floats]
     length_unit: str  # from COMSOL's header
     notes: list[str]
+    units: dict[str, str] = field(default_factory=dict)  # from a row of units, or from the cells
 
     def matches(self, name: str) -> list[str]:
         """The columns that `name` may mean. It may leave out the unit and any setting of `T (K) @ t=5, u=1`."""
@@ -75,8 +78,9 @@ class Export:
         return np.column_stack([self.columns[self.find(name)] for name in names])
 
     def unit(self, name: str) -> str:
-        """As the column's name gives it; empty if it does not."""
-        return name_parts(self.find(name)).unit
+        """Empty if the table does not state it for this column."""
+        found = self.find(name)
+        return name_parts(found).unit or self.units.get(found, "")
 
     def positions(self, name: str, unit: str) -> Floats:
         """The coordinate that another table calls `name`, and holds in `unit` unless that name says otherwise."""
@@ -98,7 +102,28 @@ def read_export(path: Path, options: ReadOptions = AUTOMATIC, *, typed: bool = F
         )
     table = read_table(path, options, typed=typed)
     length_unit = re.search(r"% Length unit[:,;\s]+(?!null)([^\s,;:]+)", "\n".join(header))
-    return Export(table.source, _named_columns(table, names_line), length_unit[1] if length_unit else "", table.notes)
+    columns = _without_copies(_named_columns(table, names_line))
+    if _VALID_MASK in columns and not typed:  # ParaView writes zeros where it sampled outside the mesh
+        columns = {name: np.where(columns[_VALID_MASK] == 0, np.nan, values) for name, values in columns.items()}
+    return Export(table.source, columns, length_unit[1] if length_unit else "", table.notes, _units(table))
+
+
+def _units(table: Table) -> dict[str, str]:
+    for column in table.fields:
+        if len(column.cell_units) > 1:
+            raise InputError(f"{table.place(column)}: it mixes {' and '.join(sorted(column.cell_units))}. Use one unit")
+    return {column.name: next(iter(column.cell_units), column.heading.unit) for column in table.fields}
+
+
+def _without_copies(columns: dict[str, Floats]) -> dict[str, Floats]:
+    """Fluent writes the coordinates again if they were also chosen as quantities."""
+    kept = {}
+    for name, values in columns.items():
+        stem = repeated[1] if (repeated := _REPEATED.fullmatch(name)) else name
+        twins = [columns[other] for other in columns if other.startswith(f"{stem} #")] if repeated else []
+        copied = len(twins) > 1 and all(np.array_equal(twin, values, equal_nan=True) for twin in twins)
+        kept[stem if copied else name] = values
+    return kept
 
 
 def _named_columns(table: Table, names_line: str) -> dict[str, Floats]:

@@ -45,7 +45,7 @@ class FittedField(Part):
     kind: Literal["fitted-field"] = "fitted-field"
     source: str
     coordinates: list[str] = Field(min_length=1, max_length=3)
-    length_unit: str = ""  # where the export's header gave one
+    length_unit: str = ""  # where the export gave one for all coordinates
     value: str
     model: str
     tuned: dict[str, float]  # the settings, where a search found better ones than the defaults

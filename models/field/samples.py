@@ -20,7 +20,7 @@ class Samples:
     source: str
     coordinates: list[str]  # those that vary
     flat: dict[str, float]  # those that do not
-    length_unit: str  # where the export's header gives one
+    length_unit: str  # where the export gives one for all coordinates
     value: str
     points: Floats
     values: Floats
@@ -50,7 +50,9 @@ def field_samples(export: Export, coordinates: list[str], value: str) -> Samples
         raise _wrong_size(source, 1)
     points, values = _merged(source, points[:, varying], values, notes)
     coordinates = [name for name in names[:-1] if name not in flat]
-    return Samples(source, coordinates, flat, export.length_unit, names[-1], points, values, notes)
+    units = {export.unit(name) for name in coordinates}
+    length_unit = export.length_unit or (units.pop() if len(units) == 1 else "")
+    return Samples(source, coordinates, flat, length_unit, names[-1], points, values, notes)
 
 
 def _merged(source: str, points: Floats, values: Floats, notes: list[str]) -> tuple[Floats, Floats]:

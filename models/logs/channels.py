@@ -87,8 +87,8 @@ def blank_overloads(column: Column, notes: list[str]) -> None:
         if not (np.abs(large[~is_code] - code) < NEAR * abs(code)).any():
             overloads |= values == code
     if overloads.any():
-        example = values[overloads][0]
-        notes.append(f"{column.name}: no value in {overloads.sum():,} of its cells, which hold the code {example:g}.")
+        codes = " or ".join(f"{code:g}" for code in np.unique(values[overloads])[:3])
+        notes.append(f"{column.name}: no value in {overloads.sum():,} of its cells, which hold the code {codes}.")
         values[overloads] = np.nan
 
 

@@ -19,6 +19,7 @@ from models.logs.parsing.ending import with_sound_ending
 from models.logs.parsing.headings import read_headings
 from models.logs.parsing.layout import SEPARATORS, Layout, find_layout
 from models.logs.parsing.numbers import decimal_mark
+from models.logs.parsing.sections import section_filter
 from models.logs.parsing.source import line_blocks
 from models.logs.parsing.stamps import Rows
 from models.logs.recording import check_format
@@ -73,6 +74,8 @@ def read_table(path: Path, options: ReadOptions = AUTOMATIC, *, typed: bool = Fa
     blocks = line_blocks(path, options, notes)
     lines = _first_lines(blocks)
     check_format(source, lines[0])
+    if blanked := section_filter(lines[:HEAD_LINES]):
+        lines, blocks = blanked(lines), map(blanked, blocks)
     added: list[str] = []
     if capture := capture_rewrite(lines):
         rewrite, added = capture

@@ -115,7 +115,9 @@ def _other_channels(logs: Sequence[Log], channels: Channels) -> list[str]:
 def _check_known(runs: list[Run], name: str) -> None:
     known = np.concatenate([np.isfinite(run.columns[name]) for run in runs]).mean()
     if known < _LEAST_KNOWN:
-        raise InputError(f"{runs[0].name}: {name} has a value in only {known:.0%} of the rows. Check its probe")
+        raise InputError(
+            f"{runs[0].name}: {name} has a usable temperature in only {known:.0%} of the rows. Check its probe"
+        )
 
 
 def _thinned(run: Run) -> Run:

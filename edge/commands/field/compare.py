@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from models.field.report import COLUMNS, Contender, comparison_page  # matplotlib is slow to import
 
-    refuse_overwrite(args.report, args.table)
+    refuse_overwrite(args.report, args.table, writes=".html")
     samples = load_samples(args)
     test = held_out(len(samples.values))
     training, contenders = samples.only(~test), []

@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    refuse_overwrite(args.output, args.table)
+    refuse_overwrite(args.output, args.table, writes=".json")
     samples = load_samples(args)
     field = FittedField.fit(samples, choose_recipe(args, args.model, samples))
     save_field(field, args.output)

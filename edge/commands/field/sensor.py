@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    refuse_overwrite(args.output, *args.tables)
+    refuse_overwrite(args.output, *args.tables, writes=".json")
     probes = by_name("--probe", args.probe, MOST_PROBES)
     if not probes:
         raise InputError("give each probe as --probe NAME=POSITION; `softherm field place` recommends positions")

@@ -66,6 +66,37 @@ def test_each_solvers_export_gives_the_same_field(form, tmp_path):
     assert read.length_unit == ("mm" if "COMSOL" in form else "")
 
 
+def written(path, header, rows, footer=""):
+    np.savetxt(path, rows, delimiter=",", header=header, footer=footer, comments="")
+    return read_export(path)
+
+
+@pytest.mark.parametrize("face", ["0, 1, 2", "0, 1, 2, 3"])
+def test_the_faces_of_a_cfd_post_export_are_not_nodes(face, tmp_path):
+    header = "[Name]\nPlane 1\n\n[Data]\nX [ m ], Y [ m ], Temperature [ K ]"
+    read = written(tmp_path / "export.csv", header, ROWS[:, :3], "\n[Faces]" + f"\n{face}" * 3000)
+    assert_allclose(read.select(["X", "Y", "Temperature"]), ROWS[:, :3])
+
+
+def test_points_that_paraview_masks_are_not_nodes(tmp_path):
+    valid = np.arange(30) % 3 > 0
+    read = written(tmp_path / "export.csv", "x,y,T,vtkValidPointMask", np.c_[POINTS, ROWS[:, 2] * valid, valid])
+    assert_allclose(np.sort(field_samples(read, ["x", "y"], "T").values), np.sort(ROWS[valid, 2]))
+
+
+def test_a_repeated_column_counts_once_unless_its_values_differ(tmp_path):
+    read = written(tmp_path / "export.csv", "x,y,T,T,x,y", np.c_[ROWS, POINTS])
+    assert list(read.columns) == ["x", "y", "T #1", "T #2"]
+
+
+@pytest.mark.parametrize("points", ["x,y\nm,m\n0.5,0.2\n0.4,0.1", "x,y\n5 cm,2 cm\n4 cm,1 cm"])
+def test_a_length_unit_in_a_row_or_in_the_cells_counts(points, tmp_path):
+    samples = field_samples(written(tmp_path / "export.csv", "x,y,T\nmm,mm,K", ROWS[:, :3]), ["x", "y"], "T")
+    (tmp_path / "points.csv").write_text(points)
+    with pytest.raises(InputError, match="Give positions in mm"):
+        read_export(tmp_path / "points.csv", typed=True).positions("x", samples.length_unit)
+
+
 def test_a_name_gives_its_unit_and_its_operating_point():
     assert name_parts("T (degC) @ t=5, u=1.5E-3") == ("T", "degC", {"t": 5, "u": 0.0015})
 
