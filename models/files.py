@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from models.errors import InputError
+from models.logs.recording import is_recording
 
 
 @contextmanager
@@ -19,6 +20,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     target = path.resolve()
     if not target.parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist. Create it, or choose another path")
+    if target.exists() and is_recording([_beginning(target)]):
+        raise InputError(f"{path} is a recording, and a recording is never overwritten. Choose another name")
     draft = target.with_name(f".{target.name}.{os.getpid()}.part")
     try:
         with draft.open("wb") as file:
@@ -32,6 +35,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _beginning(path: Path) -> str:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.readline(100)
 
 
 def refuse_overwrite(output: Path | None, *inputs: Path, writes: str = ".csv") -> None:

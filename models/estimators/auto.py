@@ -1,11 +1,11 @@
-"""The `auto` model's file. docs/models.md gives the method, and `blend.py` runs it."""
+"""The `auto` model's file. docs/models.md gives the method, and `auto_estimator.py` runs it."""
 
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from models.estimators.blend import BANDS, AutoEstimator
+from models.estimators.auto_estimator import BANDS, AutoEstimator
 from models.estimators.contract import Model, Part
 from models.estimators.graybox import Coefficient, Input, Size, Window
 from models.estimators.lags import LagBank

@@ -1,12 +1,13 @@
 """Eq. 1 of Wang et al. 2025 (doi 10.3303/CET25120030): T_Y = α + β T_X + γ T_S + δ dT_X/dt."""
 
+from math import inf
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from models.estimators.contract import NO_FLAGS, Estimates, Flagged, Floats, Model, Part
-from models.estimators.margin import Envelope, doubt, widen
+from models.estimators.margin import LEAST_SUPPLY_WEIGHT, Envelope, doubt, widen
 from models.estimators.slope import Slope
 
 Coefficient = Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]
@@ -24,6 +25,7 @@ class GrayboxSite(Part):
     slope_window_s: Window | None = None
     margin: Size | None = None  # 95 % half-width inside the training ranges, with a full slope window
     warmup_margin: Size | None = None  # added while the window is empty, and less as it fills; by default `margin`
+    slope_range: tuple[Coefficient, Coefficient] | None = None  # of dT_X/dt in training, in °C a second
 
 
 class GrayboxModel(Model):
@@ -85,14 +87,19 @@ class GrayboxEstimator:
         for column, (site, pair) in enumerate(zip(sites, slopes, strict=True)):
             first = 2 + 2 * groups[pair]
             self._coefficients[[0, 1, first, first + 1], column] = site.alpha, site.gamma, site.beta, site.delta
-            weights[0, column], weights[inputs.index(pair[0]), column] = min(abs(site.gamma), 1.0), 1.0
+            weights[0, column] = min(max(abs(site.gamma), LEAST_SUPPLY_WEIGHT), 1.0)
+            weights[inputs.index(pair[0]), column] = 1.0
         self._envelope = Envelope(inputs, model.ranges, weights) if model.ranges else None
         self._margins = None if sites[0].margin is None else np.array([[site.margin for site in sites]])
         self._warmup = np.array([(site.margin if site.warmup_margin is None else site.warmup_margin) for site in sites])
+        self._slope_ranges = np.array([site.slope_range or (-inf, inf) for site in sites]).T
+        self._delta_margins = np.array([abs(site.delta) / (site.margin or inf) for site in sites])
+        (lows, highs), members = self._slope_ranges, np.equal.outer(range(len(groups)), self._group_of_site)
+        self._usual_slopes = [(lows[of].max().item(), highs[of].min().item()) for of in members]
 
     def update(self, times: Floats, rows: Floats, flagged: Flagged = NO_FLAGS) -> Estimates:
         terms: list[float] = []
-        unsettled = []
+        unsettled, unusual = [], False
         for index, (time, row) in enumerate(zip(times.tolist(), rows.tolist(), strict=True)):
             supply = row[0]
             terms += (1.0, supply)
@@ -103,9 +110,12 @@ class GrayboxEstimator:
                 held = index in flagged and column in flagged[index] and not absent
                 rate, fill, trusted = slope.latest if held else slope.update(time, reference)
                 terms += (0.0, 0.0) if absent else (reference, rate)  # NaN would spread to the other groups' sites
+                low, high = self._usual_slopes[group]
+                unusual = unusual or not low <= rate <= high
                 if fill < 1.0 or not trusted:
                     unsettled.append((index, group, fill, trusted, absent))
-        values = np.array(terms).reshape(-1, len(self._coefficients)).dot(self._coefficients)
+        table = np.array(terms).reshape(-1, len(self._coefficients))
+        values = table.dot(self._coefficients)
         margins, warming = self._margins, None
         if margins is not None and len(values) != 1:
             margins = margins.repeat(len(values), axis=0)
@@ -116,6 +126,9 @@ class GrayboxEstimator:
             if margins is not None:
                 margins = margins + self._warmup * (1.0 - fills)
         distance = self._envelope.distance(rows) if self._envelope else None
+        if unusual:
+            pace = self._pace(table[:, 3 + 2 * self._group_of_site]) * (1.0 if warming is None else ~warming)
+            distance = pace if distance is None else np.maximum(distance, pace)
         return Estimates(values, None if margins is None else widen(margins, distance), doubt(distance, warming))
 
     def state(self) -> dict[str, Any]:
@@ -124,6 +137,11 @@ class GrayboxEstimator:
     def restore(self, state: dict[str, Any]) -> None:
         for (_, slope), saved in zip(self._slopes, state["slopes"], strict=True):
             slope.restore(saved)
+
+    def _pace(self, slopes: Floats) -> Floats:
+        """What slopes beyond those of training add to the estimates, in margins."""
+        pace: Floats = np.abs(slopes - slopes.clip(*self._slope_ranges)) * self._delta_margins
+        return pace
 
     def _by_site(self, unsettled: list[tuple[int, int, float, bool, bool]], rows: int) -> Floats:
         """Fill, trust and absence, each as (rows, sites)."""

@@ -10,6 +10,13 @@ from models.estimators.contract import EXTRAPOLATING, WARMING_UP, Floats
 
 _FAR_C = 2.0  # an input is far outside its training range by this,
 _FAR_SHARE = 0.05  # or by this share of the range if that is more
+LEAST_SUPPLY_WEIGHT = 0.1  # a supply that is far off shows another process, however little the model leans on it
+
+
+def far_beyond(span: Floats) -> Floats:
+    """How far outside a training range of this size extrapolation begins."""
+    far: Floats = np.maximum(_FAR_C, _FAR_SHARE * span)
+    return far
 
 
 class Envelope:
@@ -19,7 +26,7 @@ class Envelope:
         """`weights` is (inputs, sites): 1 for a site's reference, less for an input that matters less, 0 if unused."""
         self._ranges = [ranges.get(name, (-inf, inf)) for name in inputs]
         self._low, self._high = np.array(self._ranges).T
-        self._weights = weights / np.maximum(_FAR_C, _FAR_SHARE * (self._high - self._low))[:, None]
+        self._weights = weights / far_beyond(self._high - self._low)[:, None]
 
     def distance(self, rows: Floats) -> Floats | None:
         """How far outside each row is for each site, where 1 is far. None if every row is inside."""

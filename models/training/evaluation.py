@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.errors import InputError
-from models.estimators.contract import Model
+from models.estimators.contract import DOUBTS, WARMING_UP, Model
 from models.logs.log import Log
 from models.sensor import replay
 from models.training.dataset import left_out_note
@@ -19,6 +19,7 @@ TRAINED_ON = "not held-out: the model was trained on it"
 OVERLAPS = "not held-out: it shares rows with a training run"
 UNKNOWN = "not known to be held-out: the model file has no checksums of its training runs"
 MIXED = "not held-out: the model was trained on some of these logs"
+_MUCH_WARMING = 0.15
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,18 @@ class LogResult:
     standing: str
     traces: dict[str, Trace]  # by site; only those that the log measures
     good: dict[str, int]  # rows whose quality was good
+    warming: float  # the share of estimates that were warming up
 
     @property
     def source(self) -> str:
         return self.log.source
 
     def notes(self) -> Iterator[str]:
+        if self.warming > _MUCH_WARMING:
+            yield (
+                f"{self.source}: {self.warming:.0%} of the estimates are still warming up, and count in the scores. "
+                "A longer run that starts at rest judges a model better"
+            )
         for site, trace in self.traces.items():
             for values, why in ((trace.measured, "no measurement"), (trace.estimated, "no estimate: an input was bad")):
                 if rows := int(np.isnan(values).sum()):
@@ -102,7 +109,7 @@ def _replayed(model: Model, log: Log) -> LogResult:
         for site, at in columns.items()
     }
     good = {site: int(np.sum(found.flags[:, at] == "good")) for site, at in columns.items()}
-    return LogResult(log, _standing(model, log), traces, good)
+    return LogResult(log, _standing(model, log), traces, good, float(np.mean(found.flags == DOUBTS[WARMING_UP])))
 
 
 def _standing(model: Model, log: Log) -> str:

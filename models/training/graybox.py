@@ -50,6 +50,7 @@ def fit_graybox(data: Dataset, progress: Progress = quietly) -> Fit:
             slope_window_s=choice.window_s,
             margin=rounded(max(_ANOTHER_RUN * error, _LEAST_MARGIN_C)),
             warmup_margin=rounded(np.quantile(np.abs(delta * terms[:, 2]), 0.99)),
+            slope_range=(rounded(terms[:, 2].min()), rounded(terms[:, 2].max())),
         )
     margins = np.broadcast_to(np.array([site.margin for site in sites.values()]), held_out.shape)
     return Fit(_assemble(data, sites), held_out + supply, margins, notes=notes)

@@ -6,9 +6,11 @@ import numpy as np
 
 from models.errors import InputError
 from models.estimators.auto import MOST_REFERENCES, MOST_SITES, AutoModel, AutoSite, StoredLayer
-from models.estimators.blend import BANDS, Experts, Margins, share_of
+from models.estimators.auto_estimator import BANDS
+from models.estimators.blend import Experts, Margins, share_of
 from models.estimators.contract import Floats
 from models.estimators.lags import REFERENCE, SUPPLY
+from models.estimators.margin import LEAST_SUPPLY_WEIGHT
 from models.estimators.network import Layer
 from models.training.auto.descent import TICK_STEPS, Tick
 from models.training.auto.experts import Workshop
@@ -23,7 +25,6 @@ _MARGIN_MAES = 0.45
 _SINGLE_TRANSIENT_MAES = 1.2  # more, since its blocks share one run's offsets and so understate the error
 _LEAST_MARGIN_C = 0.01
 _GAP_MARGIN = {True: 0.003, False: 0.015}  # by whether the held-out errors show how whole runs differ
-_LEAST_SUPPLY_WEIGHT = 0.1
 _COLD_START_ERRORS = 1.5
 _COLD_START_ROWS = 1000
 
@@ -75,7 +76,7 @@ def _fit_all_rows(workshop: Workshop, selection: Selection, tick: Tick) -> AutoM
             mixing_error=rounded(selection.mixing_error[at]),
             margin=rounded(margins[at]),
             warmup_margins=[0.0] * BANDS,
-            supply_weight=rounded(max(leaning[at], _LEAST_SUPPLY_WEIGHT)),
+            supply_weight=rounded(max(leaning[at], LEAST_SUPPLY_WEIGHT)),
         )
         for at, name in enumerate(data.channels.targets)
     }

@@ -60,7 +60,7 @@ def test_margins_start_wide_and_narrow_as_the_window_fills():
     [
         ([10, 26.5, 20], [0.75, 0.4], [GOOD, GOOD]),
         ([10, 29.5, 20], [1.5, 0.4], [EXTRAPOLATING, GOOD]),
-        ([36, 20, 20], [0.6775, 0.542], [GOOD, GOOD]),  # the supply counts by its weight, γ
+        ([36, 20, 20], [0.75, 0.6], [GOOD, GOOD]),  # the supply counts by its weight γ, and at least a tenth
     ],
 )
 def test_margins_widen_outside_the_training_ranges(row, margins, doubts):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from models.errors import InputError
-from models.estimators.blend import BANDS
+from models.estimators.auto_estimator import BANDS
 from models.estimators.lags import LagBank
 from models.estimators.modelfile import load_model, model_id, save_model
 from models.estimators.network import between
@@ -134,6 +134,24 @@ def test_filters_catch_up_with_a_ramp_that_went_unread(unread):
     assert whole.guessed is None
     assert bridged.features[:, -1] == pytest.approx(whole.features[:, -1])
     assert np.abs(bridged.guessed[:, -1]).max() > 0.1
+
+
+@pytest.mark.parametrize(("kind", "tail_c"), [("auto", 1.5), ("graybox", 3.5)])
+@pytest.mark.parametrize("pause_s", [10, 120])
+def test_a_refill_between_two_batches_is_flagged_until_the_estimate_has_nearly_recovered(kind, tail_c, pause_s):
+    def batch(seed):
+        random, times = np.random.default_rng(seed), np.arange(900.0)
+        reference = 10 + 25 * np.exp(-np.maximum(times - 30, 0) / 400)
+        true = {"TS": np.full(900, 10.0), "X": reference, "Y": lag(reference, 60)}
+        return Log("run.csv", times, {name: random.normal(values, 0.1) for name, values in true.items()})
+
+    first, second = batch(1), batch(2)
+    channels = {name: np.r_[values, second.channels[name]] for name, values in first.channels.items()}
+    both = Log("both.csv", np.r_[first.time_s, second.time_s + 900 + pause_s], channels)
+    values, _, flags = replay(train([batch(0)], CHANNELS, kind).model, both)
+    errors, good = np.abs(values[:, 0] - channels["Y"]), flags[:, 0] == "good"
+    assert errors[good].max() < tail_c < np.nanmax(errors)
+    assert good.mean() > 0.6
 
 
 def dosed(seed, rows_per_dose):

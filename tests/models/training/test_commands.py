@@ -40,6 +40,20 @@ def test_validation_scores_go_into_the_file_and_not_into_the_fit(cli, model, run
     assert validated["training"]["scores"]["Y"]["mae"] == pytest.approx(evaluated["sites"]["Y"]["mae"], abs=1e-4)
 
 
+def test_no_result_replaces_a_recording(cli, model, runs, tmp_path):
+    content = "# softherm recording, format 1\n" + runs[1].read_text()
+    (recording := tmp_path / "recorded.csv").write_text(content)
+    for words in (["predict", model, runs[0]], ["simulate", "vessel", "--seconds", "5"]):
+        done = cli(*words, "-o", recording)
+        assert (done.status, "never overwritten" in done.err, recording.read_text()) == (2, True, content)
+
+
+def test_scores_that_are_mostly_a_cold_start_are_pointed_out(cli, model, runs, tmp_path):
+    (short := tmp_path / "short.csv").write_text("".join(runs[1].read_text().splitlines(keepends=True)[:4]))
+    assert "still warming up" in cli("evaluate", model, short).err
+    assert "still warming up" not in cli("evaluate", model, runs[1]).err
+
+
 def test_against_shows_both_models(cli, model, runs, tmp_path):
     content = json.loads(model.read_text())
     content["sites"]["Y"]["alpha"] += 1

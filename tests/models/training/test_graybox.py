@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import lsq_linear
 
+from models.estimators.contract import EXTRAPOLATING
 from models.estimators.slope import Slope
 from models.training.dataset import Channels, Dataset, Run
 from models.training.evaluation import evaluate
@@ -31,6 +32,13 @@ def test_an_active_bound_is_told_and_agrees_with_a_general_solver(site, bound):
     assert min(found.beta, found.gamma) > 0
     assert found.beta + found.gamma == pytest.approx(1, abs=1e-12)
     assert f"the bound {bound} is active" in trained.fit.notes[0]
+
+
+def test_a_supply_far_outside_its_range_is_flagged_however_little_it_counts():
+    model = train([make_run(lambda _, reference: reference)], CHANNELS, "graybox").model
+    doubts = model.estimator().update(np.arange(900.0), np.tile([100.0, 30.0], (900, 1))).doubts
+    assert model.sites["Y"].gamma < 0.001
+    assert doubts[-1, 0] == EXTRAPOLATING
 
 
 def test_each_site_takes_its_best_reference():
