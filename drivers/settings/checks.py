@@ -9,6 +9,7 @@ from drivers.settings.devices import AnyDevice, ModbusDevice, OnSerialPort, Seri
 from drivers.settings.dialogues import dialogue_for
 
 USABLE_SHARE = 0.8  # of a line's time; the rest goes on the units' own delays
+_PLACE_KEYS = {"address", "table", "bit", "position", "key"}
 
 
 def check_devices(devices: Sequence[AnyDevice], rate_hz: float) -> list[str]:
@@ -20,6 +21,7 @@ def check_devices(devices: Sequence[AnyDevice], rate_hz: float) -> list[str]:
             if name in owners:
                 raise DeviceError(f"channel {name} is on both {owners[name].label} and {device.label}: rename one")
             owners[name] = device
+        warnings += _shared_place_warnings(device)
         warnings += _numbering_warnings(device) if isinstance(device, ModbusDevice) else []
         if device.profile and (unconfirmed := load_profiles()[device.profile].unconfirmed):
             warnings.append(
@@ -51,6 +53,15 @@ def _refuse_conflicts(sharers: list[AnyDevice]) -> None:
                 )
         if isinstance(other, SerialLines | Tc4):
             raise DeviceError(f"{other.label} has two [[device]] tables: put all its channels in one")
+
+
+def _shared_place_warnings(device: AnyDevice) -> list[str]:
+    first_at: dict[str, str] = {}
+    return [
+        f"{device.label}: {first} and {name} read the same place. Check their addresses"
+        for name, channel in device.channels.items()
+        if (first := first_at.setdefault(channel.model_dump_json(include=_PLACE_KEYS), name)) != name
+    ]
 
 
 def _numbering_warnings(device: ModbusDevice) -> list[str]:

@@ -9,7 +9,10 @@ from edge.outputs.optional import check_outputs
 from edge.site.fit import load_fitting_model
 from edge.site.loading import load_site
 from models.errors import InputError
+from models.estimators.graybox import GrayboxModel
 from models.estimators.modelfile import model_id
+
+_SUM_TOLERANCE = 0.02
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +36,8 @@ def run(args: argparse.Namespace) -> None:
         print(f"model {model_id(model)}: {', '.join(model.needs)} from {', '.join(model.inputs)}")
         if model.note:
             print(f"  {model.note}")
+        if isinstance(model, GrayboxModel):
+            warnings += _likely_slips(model)
         if not site.valid_when:
             warnings.append("no valid_when: with the pump off or the vessel drained, estimates will still look good")
     conditions = {condition.channel for condition in site.valid_when}
@@ -45,3 +50,11 @@ def run(args: argparse.Namespace) -> None:
     for warning in warnings:
         print(f"warning: {warning}")
     print(f"{args.site} is valid")
+
+
+def _likely_slips(model: GrayboxModel) -> list[str]:
+    return [
+        f"{name}: beta + gamma is {site.beta + site.gamma:g}, where the paper's model has 1. Look for a typing slip"
+        for name, site in model.sites.items()
+        if abs(site.beta + site.gamma - 1) > _SUM_TOLERANCE
+    ]

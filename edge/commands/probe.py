@@ -50,7 +50,7 @@ def _refuse_held_port(acquisition: Acquisition, site_file: object) -> None:
         if health.problem == PORT_IN_USE:
             raise DeviceError(
                 f"{health.label}: {PORT_IN_USE}. If that is the daemon, stop it first, "
-                f"or see its readings with `softherm status {site_file}`"
+                f"or see its readings with `softherm status --json {site_file}`"
             )
 
 

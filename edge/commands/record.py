@@ -45,6 +45,11 @@ def run(args: argparse.Namespace) -> int:
         rows: Rows = ((message["time"], message["readings"]) for message in messages)
     except DaemonDown:
         calibrations, rows = site.calibrations, _from_devices(site)
+    if calibrations != site.calibrations:
+        raise InputError(
+            f"{args.site}: its channels or calibrations have changed since the daemon started, and the recording "
+            "would have the old ones. Restart the daemon first"
+        )
     with args.output.open("w", encoding="utf-8", buffering=1) as file:  # whole lines, so that a kill cuts none
         file.write(recording.header(calibrations, datetime.now().astimezone()))
         print(f"Recording {', '.join(calibrations)} to {args.output}. Ctrl-C ends it.", file=sys.stderr)

@@ -205,6 +205,14 @@ def test_a_killed_recording_is_readable_and_is_never_overwritten(tmp_path, mosqu
     assert "never overwritten" in cli("record", plant.site, "-o", output).err
 
 
+def test_no_recording_is_made_with_calibrations_that_the_site_file_no_longer_has(tmp_path, mosquitto, cli):
+    with Plant(tmp_path, mosquitto.port) as plant:
+        plant.start()
+        plant.site.write_text(plant.site.read_text().replace("A2M = 1", "A2M = { address = 1, offset = 2.0 }"))
+        done = cli("record", plant.site, "-o", tmp_path / "run.csv", "--seconds", "1")
+    assert (done.status, "Restart the daemon" in done.err, (tmp_path / "run.csv").exists()) == (2, True, False)
+
+
 @pytest.mark.parametrize("first", [signal.SIGHUP, signal.SIGINT])
 def test_a_signal_during_start_up_waits_its_turn(tmp_path, mosquitto, first):
     with Plant(tmp_path, mosquitto.port) as plant, running("run", plant.site, stderr=subprocess.PIPE) as daemon:
