@@ -84,7 +84,7 @@ class AutoEstimator:
         values, margins = self._experts.estimate(features, novelty)
         settled, warming = margins, None
         if guessed is not None:
-            margins = margins + np.abs(self._experts.estimate(features - guessed, novelty)[0] - values)
+            margins = margins + self._experts.effect(guessed)
         if (youngest := min(ages)) < _WARM_AFTER * self._warmup_s:
             cold = [exp(-age / self._warmup_s) * (age < _WARM_AFTER * self._warmup_s) for age in ages]
             margins = margins + self._warmup_margins.take(bands, axis=1) * cold
@@ -103,10 +103,10 @@ class AutoEstimator:
     def _starts(self, times: Floats, rows: Floats) -> tuple[list[float], list[int]]:
         """For each row, how long the filters have run since the start or an outage, and the band they started in."""
         ages, bands = [], []
-        for time, row in zip(times.tolist(), rows.tolist(), strict=True):
-            if not isnan(sum(row)):
+        for at, (time, total) in enumerate(zip(times.tolist(), rows.sum(axis=1).tolist(), strict=True)):
+            if not isnan(total):
                 if time - self._complete_at > self._outage_s:
-                    self._started, self._band = time, int(self._band_edges.searchsorted(row[REFERENCE]))
+                    self._started, self._band = time, int(self._band_edges.searchsorted(rows[at, REFERENCE]))
                 self._complete_at = time
             ages.append(max(time - self._started, 0.0))
             bands.append(self._band)

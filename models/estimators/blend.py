@@ -79,6 +79,11 @@ class Experts:
             for layers in (model.correction, model.mixing)
         )
 
+    def effect(self, change: Floats) -> Floats:
+        """About how far this change of the features moves the estimates: by the linear expert, which is cheap."""
+        effect: Floats = np.abs(self._weights[0] @ change)
+        return effect
+
     def estimate(self, features: Floats, novelty: Floats | None = None) -> tuple[Floats, Floats]:
         """`novelty` is the `novelty_envelope`'s distance as (2, rows)."""
         linear = self._weights @ features + self._offsets

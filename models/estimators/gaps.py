@@ -49,13 +49,15 @@ class Gaps:
 
     def guessed(self, decays: Floats, catch_ups: Floats | None) -> Floats | None:
         """(rows, filters): what is left of all the catch-ups so far; None for nothing."""
-        if catch_ups is None and self._guessed is None:
+        if catch_ups is not None:
+            guessed, left = catch_ups.copy(), 0.0 if self._guessed is None else self._guessed
+            for decay, row in zip(decays, guessed, strict=True):
+                left = np.add(row, left * decay, out=row)
+        elif self._guessed is not None:
+            guessed = self._guessed * decays.cumprod(axis=0)
+        else:
             return None
-        guessed = np.zeros_like(decays) if catch_ups is None else catch_ups.copy()
-        left = np.zeros_like(self._rates) if self._guessed is None else self._guessed
-        for decay, row in zip(decays, guessed, strict=True):
-            left = np.add(row, left * decay, out=row)
-        self._guessed = left if np.abs(left).max() > _FADED_C else None
+        self._guessed = guessed[-1] if np.abs(guessed[-1]).max() > _FADED_C else None
         return guessed
 
     def state(self) -> dict[str, Any]:
