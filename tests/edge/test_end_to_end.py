@@ -51,7 +51,8 @@ def test_published_values_agree_with_predict(tmp_path, mosquitto, cli, driver, k
     published = [tick["values"]["Tr1"] for tick in ticks]
     assert published == pytest.approx([float(row["Tr1"]) for row in table(cli("predict", model, seen).out)], abs=0.02)
     row = measured.index((ticks[-1]["inputs"]["Tenv"], ticks[-1]["inputs"]["Tr2"]))
-    assert published[-1] == pytest.approx(float(table(cli("predict", model, log).out)[row]["Tr1"]), abs=0.1)
+    arrival = [tick["inputs"] for tick in ticks].index(ticks[-1]["inputs"])  # a later tick is up to a row's time ahead
+    assert published[arrival] == pytest.approx(float(table(cli("predict", model, log).out)[row]["Tr1"]), abs=0.1)
 
 
 def test_recalibration_needs_no_stop_and_loses_no_tick(tmp_path, mosquitto, cli):
