@@ -7,7 +7,7 @@ import numpy as np
 
 from models.estimators.blend import Experts, novelty_envelope
 from models.estimators.contract import NO_FLAGS, Estimates, Flagged, Floats
-from models.estimators.lags import REFERENCE, SUPPLY
+from models.estimators.lags import REFERENCE, SUPPLY, Feature
 from models.estimators.margin import doubt, far_beyond
 
 if TYPE_CHECKING:
@@ -27,10 +27,9 @@ _CHUNK_CELLS = 1500  # rows times sites: the networks' values then stay in the p
 class Pace:
     """Whether a reference has moved as it never did in training, as when the vessel is refilled."""
 
-    def __init__(self, model: "AutoModel") -> None:
-        features, inputs = model.bank().features, model.inputs
+    def __init__(self, model: "AutoModel", features: list[Feature]) -> None:
         self._lags = np.flatnonzero([kind == "lag" and at != SUPPLY for kind, at, _ in features])
-        spans = np.array([[np.ptp(model.ranges[inputs[features[lag].input]])] for lag in self._lags])
+        spans = np.array([[np.ptp(model.ranges[model.inputs[features[lag].input]])] for lag in self._lags])
         low, high = np.array(model.limits)[self._lags].T[:, :, None]
         self._middle, self._reach, self._far = (low + high) / 2, (high - low) / 2, far_beyond(spans)
 
@@ -44,7 +43,8 @@ class Pace:
 
 class AutoEstimator:
     def __init__(self, model: "AutoModel") -> None:
-        self._bank, self._experts, self._pace = model.bank(), Experts(model), Pace(model)
+        self._bank, self._experts = model.bank(), Experts(model)
+        self._pace = Pace(model, self._bank.features)
         self._envelope = novelty_envelope(model.inputs, model.ranges)
         self._sites, self._warmup_s = len(model.sites), model.warmup_s
         self._warming_s = min(_WARMING_SHARE * model.warmup_s, _LONGEST_WARMING_S)

@@ -60,24 +60,24 @@ class LagBank:
         gaps[REFERENCE] = present[REFERENCE]
         memories = [signals[at] - present[feature.input] for at, feature in enumerate(self.features) if at >= inputs]
         self._mixing = np.vstack([gaps, *memories])
-        self.time: float | None = None
+        self._time: float | None = None
         self._fed = self._state = np.zeros(len(filters))
 
     def update(self, times: Floats, rows: Floats, flagged: Flagged = NO_FLAGS) -> Memory:
         """The filters start at the first row without NaN, and the references are taken to have rested until then."""
-        if self.time is None:
+        if self._time is None:
             if not (complete := ~np.isnan(rows).any(axis=1)).any():
                 return Memory(np.zeros((len(self.features), len(rows))), None)
             first = complete.argmax()
             onwards = np.maximum(np.arange(len(rows)), first)
             times, rows, flagged = times[onwards], rows[onwards], {at: flagged[at] for at in flagged if at > first}
-            self.time, self._fed = times.item(0), rows[0] @ self._feeds
+            self._time, self._fed = times.item(0), rows[0] @ self._feeds
             self._state = self._fed
-            self._gaps.start(self.time, rows[0])
+            self._gaps.start(self._time, rows[0])
         rows, catch_ups = self._gaps.bridge(times, rows, flagged)
         fed = rows @ self._feeds
         filtered = np.empty_like(fed)
-        steps = np.maximum(times - np.concatenate(([self.time], times[:-1])), 0.0)
+        steps = np.maximum(times - np.concatenate(([self._time], times[:-1])), 0.0)
         decays = np.exp(steps[:, None] * self._rates)
         if self._age < self._full_s:
             decays = self._while_filling(steps, decays)
@@ -87,7 +87,7 @@ class LagBank:
             if catch_ups is not None:
                 state += catch_ups[at]
             state, held = np.maximum(state, floor, out=result), now
-        self.time, self._fed, self._state = float(times[-1]), held, state
+        self._time, self._fed, self._state = float(times[-1]), held, state
         guessed = self._gaps.guessed(decays, catch_ups)
         return Memory(
             self._mixing @ np.concatenate((rows, filtered), axis=1).T,
@@ -117,9 +117,9 @@ class LagBank:
 
     def state(self) -> dict[str, Any]:
         filters = {"fed": self._fed.tolist(), "filters": self._state.tolist()}
-        return {"time": self.time, "age": self._age, **filters, "gaps": self._gaps.state()}
+        return {"time": self._time, "age": self._age, **filters, "gaps": self._gaps.state()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.time, self._age = state["time"], state["age"]
+        self._time, self._age = state["time"], state["age"]
         self._fed, self._state = np.array(state["fed"]), np.array(state["filters"])
         self._gaps.restore(state["gaps"])

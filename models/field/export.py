@@ -117,13 +117,16 @@ def _units(table: Table) -> dict[str, str]:
 
 def _without_copies(columns: dict[str, Floats]) -> dict[str, Floats]:
     """Fluent writes the coordinates again if they were also chosen as quantities."""
-    kept = {}
-    for name, values in columns.items():
-        stem = repeated[1] if (repeated := _REPEATED.fullmatch(name)) else name
-        twins = [columns[other] for other in columns if other.startswith(f"{stem} #")] if repeated else []
-        copied = len(twins) > 1 and all(np.array_equal(twin, values, equal_nan=True) for twin in twins)
-        kept[stem if copied else name] = values
-    return kept
+    stems = {name: repeated[1] for name in columns if (repeated := _REPEATED.fullmatch(name))}
+    twins: dict[str, list[Floats]] = {}
+    for name, stem in stems.items():
+        twins.setdefault(stem, []).append(columns[name])
+    copied = {
+        stem
+        for stem, (first, *others) in twins.items()
+        if others and all(np.array_equal(first, other, equal_nan=True) for other in others)
+    }
+    return {stems[name] if stems.get(name) in copied else name: values for name, values in columns.items()}
 
 
 def _named_columns(table: Table, names_line: str) -> dict[str, Floats]:
